@@ -1,0 +1,67 @@
+"""The tables that drive the picture kernel: one row for a pass over a batch, and one for each sample."""
+
+import numpy as np
+
+from feedline.core.memory import record_reader, record_type
+
+NEAREST, LINEAR, CUBIC, LANCZOS = range(4)
+AS_STORED, RGB, BGR, GREY = range(4)
+BYTES, SHORTS, HALVES, BRAIN_FLOATS, FLOATS = range(5)
+JPEG, PIXELS, UNDECODED = range(3)
+
+AXIS = record_type(
+    # The view: the source pixels that the filter may read, mirrored if `step` is -1.
+    low=np.int64,
+    extent=np.int64,
+    step=np.int64,
+    # Resized pixel r has its centre at shift + (r + 0.5) * scale in the view.
+    scale=np.float64,
+    shift=np.float64,
+    filter=np.int64,
+    antialias=np.int64,
+    # The output: `before` pixels of fill, `count` resized pixels from `first` in `direction`, then fill up to `length`.
+    before=np.int64,
+    count=np.int64,
+    first=np.int64,
+    direction=np.int64,
+    length=np.int64,
+)
+JOB = record_type(
+    status=np.int64,
+    source=np.int64,  # JPEG, PIXELS or UNDECODED
+    encoded=np.int64,
+    encoded_size=np.int64,
+    header=np.int64,
+    pixels=np.int64,
+    row_stride=np.int64,
+    column_stride=np.int64,
+    channel_stride=np.int64,
+    height=np.int64,  # these three as stored, before orientation and colour
+    width=np.int64,
+    channels=np.int64,
+    orientation=np.int64,
+    rows=AXIS,
+    columns=AXIS,
+    out_channels=np.int64,  # any past the source's are fill
+    tones=np.int64,  # float32 (gain, bias, fill) for each output channel
+    target=np.int64,
+)
+PASS = record_type(
+    claimed=np.int64,  # first, since its address is the record's
+    count=np.int64,
+    jobs=np.int64,
+    item=np.int64,  # the size of a source value: 1 for uint8, 4 for float32
+    colour=np.int64,
+    draft=np.int64,
+    rounded=np.int64,  # whether filtered values are rounded and clamped to `levels`
+    levels=(np.float32, 2),
+    format=np.int64,  # BYTES to FLOATS
+    limits=(np.float32, 2),  # of an integer format
+    interleaved=np.int64,
+    streaming=np.int64,  # whether the batch is too large for the CPU's caches
+    seek_points=np.int64,  # this and the next are stores
+    decoded=np.int64,
+    seek_share=np.float64,
+    variant=np.int64,  # tells apart the ways that one file may be decoded
+)
+job_at, pass_at = record_reader(JOB), record_reader(PASS)

@@ -1,0 +1,1 @@
+"""Bounded stores for what is costly to get twice."""

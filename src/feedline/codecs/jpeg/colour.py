@@ -1,0 +1,77 @@
+"""libjpeg's "fancy" chroma upsampling and its YCbCr to RGB conversion, a row at a time.
+
+Bounds: rows are read and written in whole vectors, up to 33 bytes past `count` and one byte before the start.
+The decoder pads its rows for that.
+"""
+
+from feedline.codecs.jpeg.idct import pair_weights
+from feedline.core.jit import inline, routine
+from feedline.core.lanes import (
+    Lanes,
+    as_i16,
+    load_u8x16,
+    load_u8x32,
+    multiply_add_pairs,
+    multiply_fraction,
+    pack_i16,
+    pack_u8,
+    splat_i16,
+    store,
+    to_i16,
+    to_u8,
+    zip_back_8,
+    zip_back_16,
+    zip_front_8,
+    zip_front_16,
+)
+
+# For every chroma value these round exactly as libjpeg's 16-bit fractions do, less a whole number.
+_RED_FROM_CR, _BLUE_FROM_CB = 13173, -7471  # 1.402 - 1, 1.772 - 2
+_GREEN_FROM_BOTH = pair_weights(-22554, 18734)  # -0.344, -0.714 + 1
+
+
+@inline
+def _blend_rows(near: int, far: int) -> Lanes:
+    return to_i16(load_u8x16(near)) * 3 + to_i16(load_u8x16(far))
+
+
+@routine
+def double_across(near: int, far: int, target: int, count: int, doubled_down: bool) -> None:
+    """Upsample a row to `count` pixels. `far` is the next nearest row, or `near` itself unless `doubled_down`."""
+    even_bias, odd_bias = (8, 7) if doubled_down else (4, 8)
+    for x in range(0, (count + 1) // 2, 16):
+        centre = _blend_rows(near + x, far + x) * 3
+        even = centre + _blend_rows(near + x - 1, far + x - 1) + even_bias >> 4
+        odd = centre + _blend_rows(near + x + 1, far + x + 1) + odd_bias >> 4
+        store(target + 2 * x, even | odd << 8)
+
+
+@routine
+def blend_down(near: int, far: int, target: int, count: int, bias: int) -> None:
+    for x in range(0, count, 16):
+        store(target + x, to_u8(_blend_rows(near + x, far + x) + bias >> 2))
+
+
+@inline
+def _to_rgb(luma: Lanes, cb: Lanes, cr: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    luma, cb, cr = as_i16(luma), as_i16(cb) - 128, as_i16(cr) - 128
+    front = multiply_add_pairs(zip_front_16(cb, cr), _GREEN_FROM_BOTH()) + 32768 >> 16
+    back = multiply_add_pairs(zip_back_16(cb, cr), _GREEN_FROM_BOTH()) + 32768 >> 16
+    return (
+        luma + cr + multiply_fraction(cr, splat_i16(_RED_FROM_CR)),
+        luma - cr + pack_i16(front, back),
+        luma + cb + cb + multiply_fraction(cb, splat_i16(_BLUE_FROM_CB)),
+    )
+
+
+@routine
+def convert_row(row: int, plane: int, count: int) -> None:
+    """Turn Y, Cb and Cr into R, G and B where they lie."""
+    for at in range(row, row + count, 32):
+        luma, cb, cr = load_u8x32(at), load_u8x32(at + plane), load_u8x32(at + 2 * plane)
+        zero = luma ^ luma
+        front = _to_rgb(zip_front_8(luma, zero), zip_front_8(cb, zero), zip_front_8(cr, zero))
+        back = _to_rgb(zip_back_8(luma, zero), zip_back_8(cb, zero), zip_back_8(cr, zero))
+        store(at, pack_u8(front[0], back[0]))
+        store(at + plane, pack_u8(front[1], back[1]))
+        store(at + 2 * plane, pack_u8(front[2], back[2]))

@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, batch types, random numbers, SIMD lanes and the JIT wrapper."""

@@ -1,0 +1,104 @@
+"""The one wrapper around Numba: how our functions are compiled, and where the result is kept."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching, codegen
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CPU_FEATURES: str = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+
+_PACKAGE = Path(__file__).parent.parent
+_FOLDERS_WITH_CALLEES = ("core", "caches", "codecs", "backends")
+# Without Numba's runtime nothing in a kernel can allocate, raise or touch a reference count.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls and that runs long enough to give up the GIL."""
+    return _cached(numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def brief_kernel(function: Function) -> Function:
+    """Compile a function that Python calls and that keeps the GIL, since winning it back would take longer."""
+    return _cached(numba.njit(**_OPTIONS)(function))
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a function into each of its callers."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+@functools.cache
+def _callee_digest() -> bytes:
+    sources = sorted(path for folder in _FOLDERS_WITH_CALLEES for path in (_PACKAGE / folder).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    logging.getLogger("feedline").warning("Feedline is compiling its kernels for this CPU; later runs reuse them.")
+
+
+class _KeyedOnAllKernels:
+    """Numba looks for edits in a function's own file only, and lets unlike CPUs race for one file name."""
+
+    _py_file: str
+
+    def get_source_stamp(self) -> bytes:
+        return hashlib.sha256(_callee_digest() + Path(self._py_file).read_bytes()).digest()
+
+    def get_disambiguator(self) -> str:
+        return hashlib.sha256(f"{numba.config.CPU_NAME}{CPU_FEATURES}".encode()).hexdigest()[:8]
+
+
+class _CacheFiles(caching.CompileResultCacheImpl):
+    _locator_classes = tuple(
+        type(place.__name__, (_KeyedOnAllKernels, place), {})
+        for place in (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, caching.UserWideCacheLocator)
+    )
+
+
+class _KernelCache(caching.FunctionCache):
+    """A damaged cache or a full disk costs a compilation, not the run."""
+
+    _impl_class = _CacheFiles
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            compiled = super().load_overload(signature, context)
+        except Exception:
+            compiled = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+def _cached(dispatcher: Any) -> Any:
+    with contextlib.suppress(RuntimeError):  # no writable folder anywhere
+        dispatcher._cache = _KernelCache(dispatcher.py_func)
+    return dispatcher
+
+
+def prepare(function: Any) -> None:
+    """Compile a kernel of integer arguments now, on a thread that Ctrl-C can stop."""
+    function.compile((numba.int64,) * len(inspect.signature(function.py_func).parameters))

@@ -1,0 +1,52 @@
+"""A thread's working memory, which kernels carve up afresh for each sample.
+
+A kernel reserves what it needs, then asks `overflowed` before touching any of it. If so it returns, and its caller
+grows the scratch and tries again. So the size of a region is computed in one place only.
+"""
+
+import numpy as np
+
+from feedline.core.jit import inline
+from feedline.core.memory import Record, address_of, record_reader, record_type
+
+SLACK = 64
+"""Bytes before and after every region that whole vectors may read or write."""
+KEPT_BYTES = 1 << 17
+"""The size of a zeroed region that outlives a sample, for tables that the next one may share."""
+
+_ARENA = record_type(start=np.int64, capacity=np.int64, used=np.int64, kept=np.int64)
+arena_at = record_reader(_ARENA)
+
+
+class Scratch:
+    def __init__(self) -> None:
+        self._arena = np.zeros(1, _ARENA)
+        self._kept = np.zeros(KEPT_BYTES + SLACK, np.uint8)
+        self._arena["kept"] = aligned(address_of(self._kept))
+        self.address = address_of(self._arena)
+        self.grow()
+
+    def grow(self) -> None:
+        """Make room for what the last kernel asked for. Pages that stay untouched cost no memory."""
+        capacity = max(2 * int(self._arena["used"][0]), 1 << 22)
+        self._memory = np.empty(capacity + SLACK, np.uint8)
+        self._arena["start"], self._arena["capacity"] = aligned(address_of(self._memory)), capacity
+
+
+def aligned(size: int) -> int:
+    return (size + SLACK - 1) & -SLACK
+
+
+align = inline(aligned)
+
+
+@inline
+def reserve(arena: Record, size: int) -> int:
+    start = arena.start + arena.used + SLACK
+    arena.used += align(size) + 2 * SLACK
+    return start
+
+
+@inline
+def overflowed(arena: Record) -> bool:
+    return arena.used > arena.capacity

@@ -1,0 +1,1 @@
+"""Nodes, their specs, and the families that operators belong to."""

@@ -1,0 +1,1 @@
+"""Which sample comes when: shuffle, shards and the resumable position."""

@@ -1,0 +1,1 @@
+"""From a graph to the few passes that run it."""

@@ -1,0 +1,1 @@
+"""Threads, prefetch, buffers, bad samples and statistics."""
