@@ -1,0 +1,1 @@
+"""Feedline and its peers, timed side by side. Start at `compare`."""

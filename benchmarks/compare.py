@@ -1,0 +1,72 @@
+"""Time Feedline and its peers on the same pictures and cores, and print Markdown tables."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from benchmarks import launch, report
+from benchmarks.contenders import CONTENDERS
+from benchmarks.job import Job
+from benchmarks.peers_env import peers_python
+from benchmarks.workloads import WORKLOADS
+
+DERIVED_SETS = launch.REPOSITORY / ".bench-data"
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.compare", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    parser.add_argument("folder", type=Path, help="pictures, in a folder per class")
+    for option, known in (("--workloads", list(WORKLOADS)), ("--contenders", list(CONTENDERS))):
+        parser.add_argument(option, nargs="+", choices=known, default=known, metavar="NAME", help="which to run")
+    parser.add_argument("--threads", type=int, default=2, help="threads, and cores, for each contender")
+    parser.add_argument("--rounds", type=int, default=3, help="measurements of each contender on each workload")
+    parser.add_argument("--seconds", type=float, default=3, help="least length of a measurement, after warm-up")
+    parser.add_argument(
+        "--peers-env", type=Path, default=launch.REPOSITORY / ".venv-peers", metavar="DIR", help="made if missing"
+    )
+    return parser
+
+
+def race(workload: str, job: Job, interpreters: dict[str, Path], rounds: int, seconds: float) -> report.Row:
+    """Contenders take turns, in an order that reverses each round, so that a drifting machine favours none."""
+    row = {name: report.Outcome() for name in interpreters}
+    order = list(row)
+    for _ in range(rounds):
+        for name in order:
+            outcome = row[name]
+            if outcome.error:
+                continue
+            try:
+                outcome.rates.append(launch.images_per_second(interpreters[name], CONTENDERS[name], job, seconds))
+                progress = f"{outcome.rates[-1]:,.0f} images/s"
+            except launch.ContenderError as error:
+                outcome.error, progress = str(error), "failed"
+            print(f"{workload}, {name}: {progress}", file=sys.stderr)
+        order.reverse()
+    return row
+
+
+def main() -> int:
+    parser = make_parser()
+    args = parser.parse_args()
+    if min(args.threads, args.rounds, args.seconds) <= 0:
+        parser.error("--threads, --rounds and --seconds must be positive")
+    try:
+        launch.pin_to_cores(args.threads)
+        jobs = {name: WORKLOADS[name].job(args.folder, DERIVED_SETS, args.threads) for name in args.workloads}
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    interpreters = {
+        name: peers_python(args.peers_env) if CONTENDERS[name].is_peer else Path(sys.executable)
+        for name in args.contenders
+    }
+    rows = {name: race(name, job, interpreters, args.rounds, args.seconds) for name, job in jobs.items()}
+    print(f"Threads: {args.threads}. Rounds: {args.rounds}, of at least {args.seconds:g} s.\n")
+    print(report.markdown(rows))
+    return int(any(outcome.error for row in rows.values() for outcome in row.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

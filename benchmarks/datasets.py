@@ -1,0 +1,101 @@
+"""Find a folder's pictures, and derive sets of other sizes and formats from them, the same every time."""
+
+import hashlib
+import itertools
+import math
+import random
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from benchmarks.job import SEED
+
+SUFFIXES = {".jpg", ".jpeg", ".png", ".webp"}
+MOST_PICTURES = 4096  # Keeps warm-up epochs short and the files in the page cache, however large the folder.
+DERIVED_PICTURES = 320
+
+DerivedSet = Callable[[Iterator[Image.Image], Path], None]
+"""Fills a folder from an endless supply of pictures."""
+
+
+def list_pictures(folder: Path) -> list[Path]:
+    """The pictures in `folder`'s class folders, thinned evenly to at most `MOST_PICTURES`."""
+    files = sorted(file for file in folder.resolve().glob("*/*") if file.suffix.lower() in SUFFIXES)
+    if not files:
+        raise FileNotFoundError(f"{folder} has no pictures in class folders, such as {folder / 'cat' / '1.jpg'}")
+    return files[:: math.ceil(len(files) / MOST_PICTURES)]
+
+
+def derive(derived_set: DerivedSet, folder: Path, store: Path) -> Path:
+    """The folder in `store` that holds this set, made from `folder`'s pictures on first use."""
+    sources = list_pictures(folder)
+    # Other sources or an edit to this file must not find the old set.
+    digest = hashlib.sha256(Path(__file__).read_bytes() + b"".join(map(bytes, sources))).hexdigest()[:8]
+    finished = store / f"{derived_set.__name__}-{digest}"
+    if not finished.exists():
+        unfinished = finished.with_suffix(".partial")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        (unfinished / "pictures").mkdir(parents=True)
+        random.Random(SEED).shuffle(sources)
+        derived_set(map(_pixels_only, itertools.cycle(sources)), unfinished / "pictures")
+        unfinished.rename(finished)
+    return finished
+
+
+def tiny(pictures: Iterator[Image.Image], out: Path) -> None:
+    thumbnails = [ImageOps.fit(picture, (32, 32)) for picture in itertools.islice(pictures, DERIVED_PICTURES)]
+    qualities = random.Random(SEED)
+    for number in range(MOST_PICTURES):
+        thumbnails[number % len(thumbnails)].save(out / f"{number}.jpg", quality=qualities.randint(75, 90))
+
+
+def web(pictures: Iterator[Image.Image], out: Path) -> None:
+    shapes = itertools.cycle([(1024, 768), (1024, 683), (768, 1024), (1024, 576)])
+    for number in range(DERIVED_PICTURES):
+        _tiled(pictures, *next(shapes)).save(out / f"{number}.jpg", quality=80, subsampling="4:2:0")
+
+
+def photos(pictures: Iterator[Image.Image], out: Path) -> None:
+    for number in range(16):
+        _tiled(pictures, 4000, 3000).save(out / f"{number}.jpg", quality=92, subsampling="4:2:0")
+
+
+def progressive(pictures: Iterator[Image.Image], out: Path) -> None:
+    _resave(pictures, out, "jpg", quality=85, progressive=True)
+
+
+def png(pictures: Iterator[Image.Image], out: Path) -> None:
+    _resave(pictures, out, "png")
+
+
+def webp(pictures: Iterator[Image.Image], out: Path) -> None:
+    _resave(pictures, out, "webp", quality=80)
+
+
+def _resave(pictures: Iterator[Image.Image], out: Path, suffix: str, **options: int) -> None:
+    for number in range(DERIVED_PICTURES):
+        next(pictures).save(out / f"{number}.{suffix}", **options)
+
+
+def _pixels_only(file: Path) -> Image.Image:
+    with Image.open(file) as picture:
+        pixels = picture.convert("RGB")
+    pixels.info.clear()  # Some encoders would carry a colour profile over.
+    return pixels
+
+
+def _tiled(pictures: Iterator[Image.Image], width: int, height: int) -> Image.Image:
+    """Rows of pictures at their own scale: an enlarged picture has little detail, and decodes too easily."""
+    canvas = Image.new("RGB", (width, height))
+    top = 0
+    while top < height:
+        left, row_height = 0, height
+        while left < width:
+            tile = next(pictures)
+            canvas.paste(tile, (left, top))
+            left += tile.width
+            row_height = min(row_height, tile.height)
+        top += row_height
+    return canvas

@@ -1,0 +1,43 @@
+"""What every contender is asked to do. Both environments import this, so it needs only the standard library."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Recipe = Literal["train", "val"]
+
+SEED = 0
+MEAN = (0.485 * 255, 0.456 * 255, 0.406 * 255)
+STD = (0.229 * 255, 0.224 * 255, 0.225 * 255)
+CROP_AREA = (0.08, 1.0)
+CROP_ASPECT = (3 / 4, 4 / 3)
+CROP_ATTEMPTS = 10
+VAL_SHORTER_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Job:
+    """Turn `files` into shuffled batches of normalised float32 squares, without end.
+
+    "train" is a random resized crop and a flip; "val" resizes the shorter side and crops the centre.
+    """
+
+    files: list[str]
+    labels: list[int]
+    recipe: Recipe
+    size: int
+    batch_size: int
+    threads: int
+
+    @property
+    def is_jpeg(self) -> bool:
+        return all(file.lower().endswith((".jpg", ".jpeg")) for file in self.files)
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether a sample costs more in overheads than in pixels, which changes some peers' best settings."""
+        return self.size <= 32
+
+    @property
+    def centre_fraction(self) -> float:
+        """How much of the shorter side "val" keeps. Peers cut this out first, to resize less."""
+        return self.size / VAL_SHORTER_SIDE

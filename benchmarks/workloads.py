@@ -1,0 +1,38 @@
+"""The rows of the table: a recipe on a set of pictures."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import datasets
+from benchmarks.job import Job, Recipe
+
+
+@dataclass(frozen=True)
+class Workload:
+    derived_set: datasets.DerivedSet | None = None
+    recipe: Recipe = "train"
+    size: int = 224
+    batch_size: int = 64
+
+    def job(self, folder: Path, store: Path, threads: int) -> Job:
+        """List this workload's files, first making them in `store` if they are derived from `folder`."""
+        if self.derived_set:
+            folder = datasets.derive(self.derived_set, folder, store)
+        files = datasets.list_pictures(folder)
+        files *= math.ceil(self.batch_size / len(files))  # An epoch holds at least one full batch.
+        classes = sorted({file.parent for file in files})
+        labels = [classes.index(file.parent) for file in files]
+        return Job([str(file) for file in files], labels, self.recipe, self.size, self.batch_size, threads)
+
+
+WORKLOADS = {
+    "train": Workload(),
+    "val": Workload(recipe="val"),
+    "tiny": Workload(datasets.tiny, size=32, batch_size=256),
+    "web": Workload(datasets.web),
+    "photos": Workload(datasets.photos, batch_size=8),
+    "progressive": Workload(datasets.progressive),
+    "png": Workload(datasets.png),
+    "webp": Workload(datasets.webp),
+}
