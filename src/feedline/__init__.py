@@ -1,1 +1,21 @@
+"""Fast, repeatable loading and augmentation of vision data."""
+
+from feedline import fn, types
+from feedline.core.errors import DataError, FeedlineError, PipelineError, StateError
+from feedline.core.ragged import Ragged
+from feedline.graph.node import Node
+from feedline.pipeline import Pipeline, pipeline_def
+
 __version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "FeedlineError",
+    "Node",
+    "Pipeline",
+    "PipelineError",
+    "Ragged",
+    "StateError",
+    "fn",
+    "pipeline_def",
+    "types",
+]

@@ -44,8 +44,9 @@ FORMAT_VERSION = 1
 NO_STORE = 0
 
 _HEAD_BYTES, _ENTRY_HEAD_BYTES, _PROBES, _OFFSET_BITS = 64, 16, 32, 40
-OVERHEAD_BYTES = 2 * 8 + _ENTRY_HEAD_BYTES + 8
-"""What an entry costs beside its bytes: two slots, its head and its alignment."""
+_LARGEST = 1 << 41  # a quarter of what a slot can address, so that most damaged slots are seen to be
+OVERHEAD_BYTES = 4 * 8 + _ENTRY_HEAD_BYTES + 8
+"""What an entry costs beside its bytes: up to four slots, its head and its alignment."""
 
 _STORE = record_type(
     lock=np.int64,
@@ -64,17 +65,17 @@ _TRY_LOCK, _UNLOCK = fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_UN
 
 class Store:
     def __init__(self, capacity: int, entries: int, path: Path | None = None) -> None:
-        """Hold about `entries` entries within `capacity` bytes. A file's `path` must be particular to both numbers."""
+        """Hold about `entries` entries within `capacity` bytes. A file's name is `path` and its number of slots."""
         self._record = np.zeros(1, _STORE)
         self.address = address_of(self._record)
-        slots = min(2 * entries, capacity // 32)
-        capacity = min(capacity, 8 << _OFFSET_BITS)
-        self._record["slots"], self._record["room"] = max(slots, 1), capacity - _HEAD_BYTES - 8 * (slots + 1 + _PROBES)
+        self.is_file = path is not None
+        capacity, slots = min(capacity, _LARGEST), max(min(2 * entries, capacity // 32), 1)
+        self._record["slots"], self._record["room"] = slots, capacity - _HEAD_BYTES - 8 * (slots + _PROBES)
         if path is None:
             self._memory = _untouched_memory(max(capacity, mmap.PAGESIZE) + SLACK)
             self._record["file"], self._record["memory"] = -1, address_of(np.frombuffer(self._memory, np.uint8))
         else:
-            self._record["file"] = file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            self._record["file"] = file = os.open(f"{path}-{slots}", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
             weakref.finalize(self, os.close, file).atexit = False
 
     def stats(self) -> dict[str, int]:
@@ -119,8 +120,11 @@ def _probe(store: int, key: int) -> tuple[int, int]:
     slots = _read(store, first, 8 * _PROBES, stack_bytes())
     for probe in range(_PROBES):
         slot = load_i64(slots + 8 * probe)
-        if slot == 0 or shift_right(slot, _OFFSET_BITS) == key & 0xFFFFFF:
-            return first + 8 * probe, 8 * (slot & (1 << _OFFSET_BITS) - 1)
+        offset = 8 * (slot & (1 << _OFFSET_BITS) - 1)
+        if not 0 < offset <= _LARGEST:
+            return first + 8 * probe, 0
+        if shift_right(slot, _OFFSET_BITS) == key & 0xFFFFFF:
+            return first + 8 * probe, offset
     return 0, 0
 
 
@@ -168,7 +172,7 @@ def _allot(store: int, size: int) -> int:
     medium, word, start = store_at(store, 0), stack_bytes(), -1
     if fetch_add(store + _LOCK, 1) == 0 and (medium.file < 0 or c_flock(medium.file, _TRY_LOCK) == 0):
         used = load_i64(_read(store, 0, 8, word))
-        medium.used = used if 0 <= used <= medium.room and used % 8 == 0 else 0  # if damaged, start again
+        medium.used = used if 0 <= used <= _LARGEST and used % 8 == 0 else 0  # if damaged, start again
         store_64(word, medium.used + size)
         if medium.used + size <= medium.room and _write(store, 0, word, 8):
             start = medium.used

@@ -1,6 +1,7 @@
 """The one wrapper around Numba: how our functions are compiled, and where the result is kept."""
 
 import contextlib
+import copy
 import functools
 import hashlib
 import inspect
@@ -9,8 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
-from numba.core import caching, codegen
+from numba.core import caching, codegen, compiler, registry, types
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,22 +26,80 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls and that runs long enough to give up the GIL."""
-    return _cached(numba.njit(nogil=True, **_OPTIONS)(function))
+    return _cached(numba.njit(nogil=True, pipeline_class=_Compiler, **_OPTIONS)(function))
 
 
 def brief_kernel(function: Function) -> Function:
     """Compile a function that Python calls and that keeps the GIL, since winning it back would take longer."""
-    return _cached(numba.njit(**_OPTIONS)(function))
+    return _cached(numba.njit(pipeline_class=_Compiler, **_OPTIONS)(function))
 
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _callee(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a function into each of its callers."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return _callee(function, forceinline=True)
+
+
+class _LinkedOnly(codegen.JITCodeLibrary):
+    """Numba would optimise and assemble a callee again at each level of calls. Once, in the kernel, is enough."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and not any(b"inline" in words for words in function.attributes):
+                if "feedline" in function.name:
+                    function.add_function_attribute("noinline")
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        without_machine_code = copy.copy(self._codegen)
+        without_machine_code.set_env = lambda *_: None
+        return without_machine_code
+
+
+class _OptimisedOnce(codegen.JITCodeLibrary):
+    """Our loops are vectorised by hand, and have no reference counts for Numba's first round to prune."""
+
+    def _optimize_final_module(self) -> None:
+        import time,os; t=time.time()
+        options = llvm.create_pipeline_tuning_options(speed_level=int(os.environ.get("O",2)))
+        options.loop_vectorization = options.slp_vectorization = False
+        options.loop_unrolling = bool(int(os.environ.get("U",1)))
+        passes = llvm.create_pass_builder(self._codegen._tm, options)
+        passes.getModulePassManager().run(self._final_module, passes)
+        os.environ.get("V") and print("opt",time.time()-t, len(str(self._final_module).splitlines()))
+
+
+class _Compiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        library = _LinkedOnly if state.flags.no_cpython_wrapper else _OptimisedOnce
+        state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+class _Callee(registry.CPUDispatcher):
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        # Otherwise each constant argument gets a compilation of its own.
+        return super().get_call_template(tuple(_without_literals(kind) for kind in arguments), keywords)
+
+
+def _without_literals(kind: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        return types.BaseTuple.from_types([_without_literals(part) for part in kind], getattr(kind, "instance_class", None))
+    return types.unliteral(kind)
+
+
+def _callee(function: Function, **options: bool) -> Function:
+    options = {"nopython": True, "no_cpython_wrapper": True, "no_rewrites": True, **options}
+    return cast(Function, _Callee(function, {}, {**_OPTIONS, **options}, pipeline_class=_Compiler))
 
 
 @functools.cache

@@ -147,6 +147,7 @@ def _libc(name: str, result: Any, *parameters: Any) -> Callable[..., int]:
 
 
 c_open = _libc("open", _I32, _I64, _I32)
+c_openat = _libc("openat", _I32, _I32, _I64, _I32)
 c_close = _libc("close", _I32, _I32)
 c_lseek = _libc("lseek", _I64, _I32, _I64, _I32)
 c_pread = _libc("pread", _I64, _I32, _I64, _I64, _I64)

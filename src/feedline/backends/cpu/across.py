@@ -1,13 +1,13 @@
 """Filter one source row across, into floats. Rows of bytes are rounded to whole levels, as Pillow's are.
 
 Eight output pixels make a group, which has a table of its own; the last group is padded with its last pixel.
-Bounds: reads up to 63 bytes either side of a row's taps (with weight 0), and writes whole groups.
+Bounds: reads up to 42 bytes outside the span of a row's taps (with weight 0), and writes whole groups.
 """
 
 import math
 from typing import NamedTuple
 
-from feedline.backends.cpu.taps import Taps, count_of, is_copy, start_of, weights_of
+from feedline.backends.cpu.taps import Taps, count_of, is_copy, span, start_of, weights_of
 from feedline.core.jit import inline, routine
 from feedline.core.lanes import (
     Lanes,
@@ -79,6 +79,7 @@ def fill_across(across: Across, taps: Taps, count: int) -> None:
         store_32(across.tables, start_of(taps, 0))
         return
     clear_bytes(across.tables, across.groups * _table_bytes(across))
+    left, right = span(taps, count)
     for place in range(8 * across.groups):
         table, lane, pixel = across.tables + place // 8 * _table_bytes(across), place % 8, min(place, count - 1)
         start, weights = start_of(taps, pixel), weights_of(taps, pixel)
@@ -87,7 +88,10 @@ def fill_across(across: Across, taps: Taps, count: int) -> None:
             store_32(table + _PICKS + 4 * lane, (start - base) * 0x10001 + 0x80018000)  # two bytes, zero-extended
             start, first, pair_stride = base, table + _WEIGHTS + 4 * lane, 32
         else:
-            first, pair_stride = table + _WEIGHTS + 32 * across.steps * lane, 4
+            # Pixels at the edge have fewer taps. Their padding goes on the inner side, to stay within the row.
+            early = min(max(start + across.steps * (16 if across.item == 1 else 8) - right, 0), start - left)
+            start, pair_stride = start - early, 4
+            first = table + _WEIGHTS + 32 * across.steps * lane + early * (2 if across.item == 1 else 4)
         store_32(table + _STARTS + 4 * lane, start * across.item)
         total, given = 0.5, 0
         for tap in range(count_of(taps, pixel)):

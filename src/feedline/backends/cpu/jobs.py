@@ -47,7 +47,6 @@ JOB = record_type(
     target=np.int64,
 )
 PASS = record_type(
-    claimed=np.int64,  # first, since its address is the record's
     count=np.int64,
     jobs=np.int64,
     item=np.int64,  # the size of a source value: 1 for uint8, 4 for float32

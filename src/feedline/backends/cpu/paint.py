@@ -59,18 +59,18 @@ def _paint_sample(style: Record, job: Record, arena: Record) -> int:
 
 
 @kernel
-def paint(style_address: int, arena_address: int, index: int, claim_more: int) -> int:
-    """Paint sample `index`, if it is not negative, and then claim more until none is left.
+def paint(style_address: int, arena_address: int, index: int, claims: int) -> int:
+    """Paint sample `index`, if it is not negative, then all that can be claimed from `claims`, if it is not 0.
 
     Any number of threads may run this on one pass. Returns `FINISHED`, or a sample that needs more scratch.
     """
     style, arena = pass_at(style_address, 0), arena_at(arena_address, 0)
-    index = index if index >= 0 else fetch_add(style_address, 1)
+    index = index if index >= 0 else fetch_add(claims, 1)
     while index < style.count:
         job = job_at(style.jobs, index)
         job.status = _paint_sample(style, job, arena)
         fence()
         if job.status == NEEDS_ROOM:
             return index
-        index = fetch_add(style_address, 1) if claim_more else style.count
+        index = fetch_add(claims, 1) if claims != 0 else style.count
     return FINISHED

@@ -1,0 +1,75 @@
+"""A batch of encoded images whose headers have been read, each assigned to our JPEG decoder or to Pillow."""
+
+import numpy as np
+
+from feedline.codecs.jpeg.header import HEADER, ORIENTATION_UNKNOWN, header_at, read_header
+from feedline.codecs.jpeg.stream import has_end_marker
+from feedline.codecs.pillow import MAX_PIXELS, Form, PillowImage
+from feedline.core.blobs import Blobs
+from feedline.core.errors import BadSamples
+from feedline.core.jit import brief_kernel
+from feedline.core.memory import address_of
+
+OURS, OURS_UNORIENTED, PILLOWS, UNFINISHED = range(4)
+
+
+@brief_kernel
+def _read_headers(addresses: np.ndarray, sizes: np.ndarray, headers: int, routes: np.ndarray) -> bool:
+    """True if every file is ours alone."""
+    plain = True
+    for row in range(len(sizes)):
+        data, header = addresses[row], header_at(headers, row)
+        if not read_header(data, sizes[row], header) or header.height * header.width > MAX_PIXELS:
+            routes[row] = PILLOWS
+        elif not has_end_marker(data + header.scan, data + sizes[row]):
+            routes[row] = UNFINISHED
+        else:
+            routes[row] = OURS_UNORIENTED if header.orientation == ORIENTATION_UNKNOWN else OURS
+        plain &= routes[row] == OURS
+    return plain
+
+
+def explain(error: Exception) -> str:
+    return f"it cannot be decoded: {error or type(error).__name__}"
+
+
+class EncodedImages:
+    def __init__(self, files: Blobs, form: Form, deep: bool, upright: bool) -> None:
+        """Raises `BadSamples`. Of the headers of Pillow's files, only size, channels and orientation are filled."""
+        self.files, self._options = files, (form, deep, upright)
+        self.headers = np.zeros(len(files), HEADER)
+        self.opened: dict[int, PillowImage] = {}
+        """The rows that are Pillow's."""
+        routes = np.empty(len(files), np.int64)
+        plain = _read_headers(files.addresses, files.sizes, address_of(self.headers), routes)
+        if deep or form == "indices":
+            routes[:], plain = PILLOWS, False
+        if not plain:
+            self._ask_pillow(routes)
+        if not upright:
+            self.headers["orientation"] = 1
+            for row, image in self.opened.items():
+                self.headers["orientation"][row] = image.orientation
+
+    def open(self, row: int) -> PillowImage:
+        return PillowImage(self.files[row], *self._options)
+
+    def _ask_pillow(self, routes: np.ndarray) -> None:
+        reasons, sizes = {}, self.headers[["height", "width", "orientation", "channels"]]
+        for row in np.flatnonzero(routes).tolist():
+            try:
+                image = self.open(row)
+                if routes[row] == OURS_UNORIENTED:
+                    self.headers["orientation"][row] = image.orientation
+                    continue
+                if routes[row] == UNFINISHED:  # most likely truncated: find out before the batch is decoded for nothing
+                    self.open(row).pixels()
+                sizes[row], self.opened[row] = (image.height, image.width, image.orientation, image.channels), image
+            except Exception as error:
+                reasons[row] = explain(error)
+        if reasons:
+            raise BadSamples(reasons)
+
+    def upright_size(self) -> tuple[np.ndarray, np.ndarray]:
+        height, width, turned = self.headers["height"], self.headers["width"], self.headers["orientation"] >= 5
+        return np.where(turned, width, height), np.where(turned, height, width)

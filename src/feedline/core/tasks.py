@@ -1,0 +1,59 @@
+"""How code that starts no threads asks for them: it is a generator that yields tasks."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from feedline.core.jit import brief_kernel
+from feedline.core.memory import address_of, fetch_add
+from feedline.core.scratch import Scratch
+
+Result = TypeVar("Result")
+
+
+@brief_kernel
+def _advance(counter: int, step: int) -> int:
+    return fetch_add(counter, step)
+
+
+class Claims:
+    """Hands out the numbers below `count`, each once. Kernels claim with `fetch_add(address, 1)`."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._next = np.zeros(1, np.int64)
+        self.address = address_of(self._next)
+
+    def __iter__(self) -> Generator[int, None, None]:
+        while (number := _advance(self.address, 1)) < self.count:
+            yield number
+
+    def cancel(self) -> None:
+        self._next[0] = 1 << 62
+
+
+@dataclass(eq=False)
+class Task:
+    """Several threads may call `work` at once; each call returns when nothing is left to claim."""
+
+    work: Callable[[Scratch], None]
+    claims: Claims
+    grain: int = 1
+    """How many claims make it worth waking another thread."""
+    reads_storage: bool = False
+
+
+Steps = Generator[Task, None, Result]
+"""It is resumed, on a worker, once every call of the task's `work` has returned."""
+
+
+def for_each(count: int, work: Callable[[int], None], *, reads_storage: bool = False) -> Task:
+    claims = Claims(count)
+
+    def work_through(_: Scratch) -> None:
+        for number in claims:
+            work(number)
+
+    return Task(work_through, claims, reads_storage=reads_storage)

@@ -1,0 +1,151 @@
+"""Subtracting a mean and dividing by a deviation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core.dtypes import PIXEL_TYPES, convert
+from feedline.core.errors import PipelineError
+from feedline.core.ragged import Batch
+from feedline.fn.arithmetic import aligned, broadcast_spec, is_per_channel, spec_of
+from feedline.fn.axes import chosen_axes, require_node
+from feedline.fn.cropping import crop_window, flip
+from feedline.graph.arguments import PerSample, one_of_these, refuse
+from feedline.graph.node import Node, nodes_in
+from feedline.graph.params import Context, batch_wide, each
+from feedline.graph.pictures import Axis, LayoutOp, Size, Tone, Warp, toned, warped
+from feedline.graph.spec import Spec
+from feedline.graph.tracing import operator
+from feedline.types import FLOAT, DTypeLike, numpy_dtype
+
+
+def _check_units(data: Node, mean: Any, deviation: Any) -> None:
+    if data.spec.levels and not nodes_in([mean, deviation]) and 0 < np.max(mean) < 1 and np.max(deviation) <= 1:
+        raise PipelineError(
+            f"a mean of {mean} and a deviation of {deviation} are for pixels from 0 to 1, but these run from 0 to 255. "
+            "Multiply both by 255, or divide the images by 255 first."
+        )
+
+
+def _standardise(*, mean: PerSample[float], deviation: PerSample[float], scale: float, shift: float, dtype: np.dtype) -> Tone:
+    mean, deviation = mean.reshape(len(mean), -1), deviation.reshape(len(deviation), -1)
+    refuse((deviation <= 0).any(axis=1), "the standard deviation must be more than 0")
+    return Tone(dtype, scale / deviation, shift - mean * scale / deviation)
+
+
+def _padded_channels(size: Size, *, channels: int, fill: PerSample[float]) -> Warp:
+    return Warp(Axis(size.height), Axis(size.width), fill=fill, channels=channels)
+
+
+@operator
+def crop_mirror_normalize(
+    images: Node,
+    *,
+    crop: Any = None,
+    crop_h: Any = None,
+    crop_w: Any = None,
+    crop_pos_x: Any = 0.5,
+    crop_pos_y: Any = 0.5,
+    rounding: str = "round",
+    out_of_bounds_policy: str = "error",
+    fill_values: Any = 0,
+    mirror: Any = False,
+    mean: Any = 0,
+    std: Any = 1,
+    scale: float = 1,
+    shift: float = 0,
+    dtype: DTypeLike = FLOAT,
+    output_layout: str = "CHW",
+    pad_output: bool = False,
+) -> Node:
+    """`fn.crop`, `fn.flip`, then `scale * (pixel - mean) / std + shift`. `fill_values` are not normalised."""
+    require_node(images)
+    channels, wanted = images.spec.picture_shape()[2], numpy_dtype(dtype)
+    if not images.spec.is_pixels or wanted.name not in PIXEL_TYPES:
+        raise PipelineError(f"works on {', '.join(sorted(PIXEL_TYPES))}, not from {images.spec.dtype} to {wanted}.")
+    one_of_these("output_layout", output_layout, "CHW", "HWC", "")
+    _check_units(images, mean, std)
+    images = toned(_standardise, images, mean=mean, deviation=std, scale=scale, shift=shift, dtype=wanted)
+    if any(extent is not None for extent in (crop, crop_h, crop_w)):
+        position = {"crop_pos_x": crop_pos_x, "crop_pos_y": crop_pos_y, "rounding": rounding}
+        outside = {"out_of_bounds_policy": out_of_bounds_policy, "fill_values": fill_values}
+        images = warped(crop_window, images, crop=crop, crop_h=crop_h, crop_w=crop_w, **position, **outside)
+    if mirror is not False:
+        images = flip(images, horizontal=mirror)
+    images = LayoutOp(images, output_layout or images.spec.layout).outputs[0]
+    if not pad_output:
+        return images
+    if channels is None:
+        raise PipelineError("`pad_output` needs a known number of channels. Decode to RGB, BGR or GRAY.")
+    return warped(_padded_channels, images, channels=1 << (channels - 1).bit_length(), fill=fill_values)
+
+
+def _mean_over(data: Node, axes: list[int], whole_batch: bool, ddof: int, centre: Any = None) -> Node:
+    """The mean of the values, or of their squared distance from `centre`."""
+    shape = tuple(1 if axis in axes else length for axis, length in enumerate(data.spec.shape))
+    if None in shape and whole_batch:
+        raise PipelineError("with `batch=True`, the axes that are not reduced must have one size in every sample.")
+
+    def sums(values: np.ndarray, middle: np.ndarray) -> tuple[np.ndarray, int]:
+        terms = values if centre is None else np.square(np.subtract(*aligned([values, middle]), dtype=np.float64))
+        total = terms.sum(axis=tuple(1 + axis for axis in axes), dtype=np.float64, keepdims=True)
+        return total, values.size // total.size
+
+    def of_each(values: np.ndarray, middle: np.ndarray) -> np.ndarray:
+        total, count = sums(values, middle)
+        return total / max(count - ddof, 1)
+
+    def of_all(_: Context, batch: Batch, middle: np.ndarray) -> np.ndarray:
+        parts = [sums(sample[np.newaxis], middle[row % len(middle)][np.newaxis]) for row, sample in enumerate(batch)]
+        return sum(total for total, _ in parts) / max(sum(count for _, count in parts) - ddof, 1)  # type: ignore[return-value]
+
+    spec, operands = Spec(np.dtype(np.float64), shape), (data, 0 if centre is None else centre)
+    return batch_wide(spec, of_all, *operands) if whole_batch else each(spec, of_each, *operands)
+
+
+@operator
+def normalize(
+    data: Node,
+    *,
+    axes: Sequence[int] | None = None,
+    axis_names: str | None = None,
+    mean: Any = None,
+    stddev: Any = None,
+    batch: bool = False,
+    scale: float = 1,
+    shift: float = 0,
+    epsilon: float = 0,
+    ddof: int = 0,
+    dtype: DTypeLike = FLOAT,
+) -> Node:
+    """`scale * (value - mean) / stddev + shift`. Whichever is not given is measured over `axes` of each sample."""
+    numbers, wanted = chosen_axes(data, axes, axis_names), numpy_dtype(dtype)
+    if mean is not None and stddev is not None:
+        _check_units(data, mean, stddev)
+    mean, stddev = (_along_channels(data, value) for value in (mean, stddev))
+    mean = _mean_over(data, numbers, batch, 0) if mean is None else mean
+    if stddev is None:
+        variance = _mean_over(data, numbers, batch, ddof, mean)
+        # Where nothing varies the result is `shift`, as in DALI.
+        stddev = each(variance.spec, lambda value: np.where(value + epsilon > 0, np.sqrt(value + epsilon), np.inf), variance)
+    elif epsilon:
+        stddev = (stddev**2 + epsilon) ** 0.5
+    settings = {"scale": scale, "shift": shift, "dtype": wanted}
+    if data.spec.is_image and wanted.name in PIXEL_TYPES and all(is_per_channel(spec_of(value).shape, data.spec) for value in (mean, stddev)):
+        return toned(_standardise, data, mean=mean, deviation=stddev, **settings)
+
+    def apply(*operands: np.ndarray) -> np.ndarray:
+        values, centre, deviation = aligned(operands)
+        refuse((deviation <= 0).reshape(len(deviation), -1).any(axis=1), "the standard deviation must be more than 0")
+        return convert((values.astype(np.float64) - centre) * (scale / deviation) + shift, wanted)
+
+    return each(broadcast_spec(wanted, [data, mean, stddev]), apply, data, mean, stddev)
+
+
+def _along_channels(data: Node, value: Any) -> Any:
+    """A plain list goes with an image's channels, wherever they lie."""
+    if value is None or isinstance(value, Node):
+        return value
+    constant = np.asarray(value, np.float64)
+    return constant.reshape(-1, 1, 1) if constant.ndim == 1 and data.spec.layout == "CHW" else constant

@@ -1,0 +1,139 @@
+"""Random numbers for each sample. With a `seed` of its own, an operator's draws ignore the pipeline's."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core.dtypes import convert
+from feedline.core.errors import PipelineError
+from feedline.core.random import Draws
+from feedline.fn.arithmetic import aligned, spec_of
+from feedline.graph.arguments import at_most_one, per_sample, refuse, several, whole_number
+from feedline.graph.node import Node
+from feedline.graph.params import drawn
+from feedline.graph.spec import Spec
+from feedline.graph.tracing import operator
+from feedline.types import FLOAT, INT32, DTypeLike, numpy_dtype
+
+ShapeLike = int | Sequence[int] | None
+
+
+def _shape(shape: ShapeLike, like: Node | None = None) -> tuple[int, ...]:
+    at_most_one(shape=shape, shape_like=like)
+    if like is not None and not like.spec.is_fixed:
+        raise PipelineError(f"can take its shape only from a value whose shape is fixed, not from {like.spec}.")
+    lengths: Any = like.spec.shape if like is not None else () if shape is None else shape
+    return tuple(whole_number("shape", length, 1) for length in ([lengths] if np.ndim(lengths) == 0 else lengths))
+
+
+def _random(function: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: np.dtype, seed: int | None, **given: Any) -> Node:
+    operands = [per_sample(name, value) for name, value in given.items()]
+    if not any(isinstance(operand, Node) for operand in operands):
+        function(Draws.rehearsal(), *operands)  # so that wrong constants fail at the user's line
+    constants = [operand[0] if isinstance(operand, np.ndarray) else operand for operand in operands]
+    return drawn(Spec(dtype, shape), lambda *arguments: convert(function(*arguments), dtype), seed, *constants)
+
+
+def _each_sample(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Ready to broadcast against a batch of this shape."""
+    return values.reshape(len(values), *[1] * len(shape)) if values.size == len(values) else aligned([values, np.empty((0, *shape))])[0]
+
+
+@operator
+def uniform(
+    shape_like: Node | None = None,
+    *,
+    range: Any = None,
+    values: Any = None,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = FLOAT,
+    seed: int | None = None,
+) -> Node:
+    """From `range` (default -1 to 1, the end excluded), or one of `values`."""
+    at_most_one(range=range, values=values)
+    extents, wanted = _shape(shape, shape_like), numpy_dtype(dtype)
+
+    def within(draws: Draws, bounds: np.ndarray) -> np.ndarray:
+        low, high = several("range", bounds.astype(np.float64), 2)
+        refuse(~(low <= high) | (bounds.size == len(bounds)), "`range` must be two numbers, lowest first, not {} and {}", low, high)
+        low, high = _each_sample(low, extents), _each_sample(high, extents)
+        numbers = low + (high - low) * draws.uniform(*extents)
+        if wanted != np.float32:
+            return numbers
+        return np.minimum(numbers.astype(wanted), np.nextafter(high.astype(wanted), low.astype(wanted)))  # rounding may reach the end
+
+    def among(draws: Draws, options: np.ndarray) -> np.ndarray:
+        options = options.reshape(len(options), -1)
+        picks = (draws.uniform(*extents) * options.shape[1]).astype(np.int64)
+        return options[_each_sample(np.arange(len(options)), extents), picks]
+
+    if values is not None:
+        return _random(among, extents, wanted, seed, values=values)
+    return _random(within, extents, wanted, seed, range=(-1, 1) if range is None else range)
+
+
+@operator
+def normal(
+    shape_like: Node | None = None,
+    *,
+    mean: Any = 0,
+    stddev: Any = 1,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = FLOAT,
+    seed: int | None = None,
+) -> Node:
+    """From a normal distribution."""
+    extents = _shape(shape, shape_like)
+
+    def draw(draws: Draws, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        refuse((spread < 0).reshape(len(spread), -1).any(axis=1), "`stddev` is negative")
+        return _each_sample(centre, extents) + _each_sample(spread, extents) * draws.normal(*extents)
+
+    return _random(draw, extents, numpy_dtype(dtype), seed, mean=mean, stddev=stddev)
+
+
+@operator
+def coin_flip(
+    shape_like: Node | None = None,
+    *,
+    probability: Any = 0.5,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = INT32,
+    seed: int | None = None,
+) -> Node:
+    """1 with this probability, and otherwise 0."""
+    extents = _shape(shape, shape_like)
+
+    def draw(draws: Draws, chance: np.ndarray) -> np.ndarray:
+        refuse(((chance < 0) | (chance > 1)).reshape(len(chance), -1).any(axis=1), "`probability` is not between 0 and 1")
+        return draws.uniform(*extents) < _each_sample(chance, extents)
+
+    return _random(draw, extents, numpy_dtype(dtype), seed, probability=probability)
+
+
+@operator
+def choice(a: Any, shape_like: Node | None = None, *, p: Any = None, shape: ShapeLike = None, seed: int | None = None) -> Node:
+    """One of the elements of `a`, or a whole number below it, with probabilities `p`."""
+    extents, given = _shape(shape, shape_like), spec_of(a)
+    if not given.is_fixed or (given.shape == () and given.dtype.kind not in "iu"):
+        raise PipelineError(f"needs a whole number, or elements of one shape, not {given}.")
+
+    def draw(draws: Draws, options: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        counts = options if options.ndim == 1 else np.array([options.shape[1]])
+        refuse(counts < 1, "there is nothing to choose from")
+        units = draws.uniform(*extents)
+        if weights is None:
+            picks = (units * _each_sample(counts, extents)).astype(np.int64)
+        else:
+            totals = np.cumsum(weights.reshape(len(weights), -1), axis=1, dtype=np.float64)
+            wrong = (counts != totals.shape[1]) | (np.abs(totals[:, -1] - 1) > 1e-4) | (weights < 0).any(axis=-1)
+            refuse(wrong, "`p` must be {} probabilities that sum to 1", counts)
+            edges = (totals / totals[:, -1:]).reshape(len(totals), *[1] * len(extents), -1)
+            picks = (units[..., np.newaxis] >= edges).sum(axis=-1)
+        return (picks if options.ndim == 1 else options[_each_sample(np.arange(len(options)), extents), picks]).astype(given.dtype)
+
+    operands = [a] if p is None else [a, p]
+    if not any(isinstance(operand, Node) for operand in operands):
+        draw(Draws.rehearsal(), *(np.asarray(operand)[np.newaxis] for operand in operands))
+    return drawn(Spec(given.dtype, (*extents, *given.shape[1:])), draw, seed, *operands)

@@ -1,0 +1,5 @@
+"""The operators that read data sets."""
+
+from feedline.fn.readers.files import file
+
+__all__ = ["file"]

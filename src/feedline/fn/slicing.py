@@ -1,0 +1,116 @@
+"""`fn.slice`."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core.dtypes import convert, is_float
+from feedline.fn.axes import chosen_axes, spatial_names
+from feedline.fn.cropping import window
+from feedline.graph.arguments import PerSample, at_most_one, one_of_these, per_sample, refuse, several
+from feedline.graph.node import Node
+from feedline.graph.params import each
+from feedline.graph.pictures import Axis, Numbers, Size, Warp, warped
+from feedline.graph.tracing import operator
+
+
+@dataclasses.dataclass(frozen=True)
+class _Spelling:
+    """How the two arguments that bound a slice are meant."""
+
+    relative_start: bool
+    relative_stop: bool
+    stop_is_end: bool  # otherwise it is the extent
+
+    def axes(self, lengths: Sequence[Numbers], start: Numbers, stop: Numbers) -> list[Axis]:
+        starts, stops = several("start", start, len(lengths)), several("end or shape", stop, len(lengths))
+        axes = []
+        for length, first, other in zip(lengths, starts, stops, strict=True):
+            first, other = first * length if self.relative_start else first, other * length if self.relative_stop else other
+            if self.stop_is_end or self.relative_stop:
+                extent = np.rint(other if self.stop_is_end else first + other) - np.rint(first)
+            else:
+                extent = np.rint(other)
+            axes.append(Axis(extent, np.rint(first)))
+        return axes
+
+
+def _slice_window(
+    size: Size, *, names: str, spelling: _Spelling, start: PerSample[float], stop: PerSample[float], policy: str, fill: PerSample[float]
+) -> Warp:
+    whole = {"H": Axis(size.height), "W": Axis(size.width)}
+    axes = whole | dict(zip(names, spelling.axes([whole[name].length for name in names], start, stop), strict=True))
+    return window(size, axes["H"], axes["W"], policy, fill)
+
+
+def _is_float(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_is_float, value))
+    return is_float(value.spec.dtype if isinstance(value, Node) else np.asarray(value).dtype)
+
+
+@operator
+def slice(
+    data: Node,
+    anchor: Any = None,
+    extent: Any = None,
+    *,
+    start: Any = None,
+    rel_start: Any = None,
+    end: Any = None,
+    rel_end: Any = None,
+    shape: Any = None,
+    rel_shape: Any = None,
+    axes: Sequence[int] | None = None,
+    axis_names: str | None = None,
+    normalized_anchor: bool = True,
+    normalized_shape: bool = True,
+    out_of_bounds_policy: str = "error",
+    fill_values: Any = 0,
+) -> Node:
+    """Take part of each sample. The axes are x then y unless named, and `anchor` and `extent` are relative if floats."""
+    at_most_one(anchor=anchor, start=start, rel_start=rel_start)
+    at_most_one(extent=extent, end=end, rel_end=rel_end, shape=shape, rel_shape=rel_shape)
+    if axes is None and axis_names is None:
+        axes, axis_names = (None, "WH") if getattr(data, "spec", None) and data.spec.picture_layout else ((1, 0), None)
+    numbers = chosen_axes(data, axes, axis_names)
+    first = next((value for value in (anchor, start, rel_start) if value is not None), 0)
+    stop = next((value for value in (extent, end, rel_end, shape, rel_shape) if value is not None), None)
+    spelling = _Spelling(
+        relative_start=rel_start is not None or (anchor is not None and normalized_anchor and _is_float(anchor)),
+        relative_stop=end is None and shape is None and (extent is None or (normalized_shape and _is_float(extent))),
+        stop_is_end=extent is None and shape is None and rel_shape is None,
+    )
+    bounds = {"start": first, "stop": 1 if stop is None else stop}
+    if names := spatial_names(data, numbers):
+        return warped(_slice_window, data, names=names, spelling=spelling, policy=out_of_bounds_policy, fill=fill_values, **bounds)
+    return _slice_any(data, numbers, spelling, bounds, out_of_bounds_policy, fill_values)
+
+
+def _slice_any(data: Node, numbers: list[int], spelling: _Spelling, bounds: dict[str, Any], policy: str, fill: Any) -> Node:
+    one_of_these("out_of_bounds_policy", policy, "error", "pad", "constant", "trim_to_shape")
+    given = [per_sample(name, value) for name, value in bounds.items()]
+    probes = [np.full((1, *value.spec.shape), np.nan) if isinstance(value, Node) else value for value in given]
+    shape = list(data.spec.shape)
+    for number, axis in zip(numbers, spelling.axes([shape[n] or np.nan for n in numbers], *probes), strict=True):
+        shape[number] = None if np.isnan(axis.length[0]) or policy == "trim_to_shape" else max(int(axis.length[0]), 0)
+
+    def take(batch: np.ndarray, start: np.ndarray, stop: np.ndarray, filler: np.ndarray) -> np.ndarray:
+        for number, axis in zip(numbers, spelling.axes([batch.shape[1 + n] for n in numbers], start, stop), strict=True):
+            length, count = batch.shape[1 + number], axis.length[0]
+            refuse(not 0 <= count < 1 << 31, "a slice cannot be {} long", count)
+            places = axis.shift.astype(np.int64)[:, np.newaxis] + np.arange(int(count))
+            outside = (places < 0) | (places >= length)
+            if policy == "error":
+                refuse(outside.any(axis=1), "a slice of {} from {} does not fit in its {}", count, axis.shift, length)
+            elif policy == "trim_to_shape":
+                places, outside = places[~outside][np.newaxis], outside[~outside][np.newaxis]
+            others = [1 + n for n in range(batch.ndim - 1) if n != number]
+            taken = np.take_along_axis(batch, np.expand_dims(places.clip(0, length - 1), others), 1 + number)
+            batch = np.where(np.expand_dims(outside, others), convert(filler[0], batch.dtype), taken)
+        return batch
+
+    operands = [value[0] if isinstance(value, np.ndarray) else value for value in given]
+    return each(dataclasses.replace(data.spec, shape=tuple(shape), encoded=False), take, data, *operands, fill)

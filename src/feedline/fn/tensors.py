@@ -1,0 +1,96 @@
+"""Changing a value's type or shape."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core.dtypes import PIXEL_TYPES, convert
+from feedline.core.errors import PipelineError
+from feedline.fn.arithmetic import common_type, spec_of
+from feedline.fn.axes import chosen_axes, require_node
+from feedline.graph.arguments import refuse, whole_number
+from feedline.graph.node import Node
+from feedline.graph.params import each
+from feedline.graph.pictures import LayoutOp, Tone, toned
+from feedline.graph.spec import Spec
+from feedline.graph.tracing import operator
+from feedline.types import FLOAT, DTypeLike, numpy_dtype
+
+
+def _unchanged(*, dtype: np.dtype) -> Tone:
+    return Tone(dtype)
+
+
+@operator
+def cast(data: Node, *, dtype: DTypeLike) -> Node:
+    """Convert, rounding to the nearest and saturating."""
+    require_node(data)
+    wanted = numpy_dtype(dtype)
+    if data.spec.is_image and wanted.name in PIXEL_TYPES:
+        return toned(_unchanged, data, dtype=wanted)
+    return each(dataclasses.replace(data.spec, dtype=wanted, encoded=False), lambda values: convert(values, wanted), data)
+
+
+@operator
+def transpose(
+    data: Node, *, perm: Sequence[int] | None = None, output_layout: str | None = None, transpose_layout: bool = True
+) -> Node:
+    """Put axis `perm[i]` at place i. Without `perm` the axes are reversed."""
+    order, spec = chosen_axes(data, perm, None)[:: -1 if perm is None else 1], data.spec
+    if len(order) != len(spec.shape) or len(output_layout or order) != len(order):
+        raise PipelineError(f"`perm` and `output_layout` must name every axis of {spec}.")
+    moved = "".join(spec.layout[axis] for axis in order) if spec.layout else ""
+    layout = output_layout or (moved if transpose_layout else spec.layout)
+    if spec.is_image and layout == moved and layout in ("HWC", "CHW"):
+        return LayoutOp(data, layout).outputs[0]
+    result = dataclasses.replace(spec, shape=tuple(spec.shape[axis] for axis in order), layout=layout)
+    return each(result, lambda values: values.transpose(0, *(1 + axis for axis in order)), data)
+
+
+@operator
+def one_hot(
+    labels: Node,
+    *,
+    num_classes: int,
+    axis: int = -1,
+    axis_name: str | None = None,
+    dtype: DTypeLike = FLOAT,
+    on_value: float = 1,
+    off_value: float = 0,
+) -> Node:
+    """Add an axis of `num_classes`, with `on_value` at each label. A label outside it is an error."""
+    require_node(labels)
+    count, spec = whole_number("num_classes", num_classes, 1), labels.spec
+    shape = () if all(length == 1 for length in spec.shape) else spec.shape  # as in DALI, one label has no axes
+    if not -len(shape) - 1 <= axis <= len(shape):
+        raise PipelineError(f"`axis` is {axis}, but the labels are {spec}.")
+    place, (off, on) = axis % (len(shape) + 1), convert(np.array([off_value, on_value], np.float64), numpy_dtype(dtype))
+
+    def encode(values: np.ndarray) -> np.ndarray:
+        flat = values.reshape(len(values), -1)
+        wrong = (flat < 0) | (flat >= count) | (flat != flat.astype(np.int64))
+        if np.count_nonzero(wrong):
+            first = flat[np.arange(len(flat)), wrong.argmax(axis=1)]
+            refuse(wrong.any(axis=1), f"its label {{}} is not one of 0 to {count - 1}", first, remedy="Check `num_classes`")
+        encoded = np.full((flat.size, count), off)
+        encoded[np.arange(flat.size), flat.reshape(-1).astype(np.int64)] = on
+        return np.moveaxis(encoded.reshape(len(values), *(values.shape[1:] if shape else ()), count), -1, 1 + place)
+
+    named = axis_name is not None and len(spec.layout) == len(shape)
+    layout = f"{spec.layout[:place]}{axis_name}{spec.layout[place:]}" if named else ""
+    return each(Spec(numpy_dtype(dtype), (*shape[:place], count, *shape[place:]), layout), encode, labels)
+
+
+@operator
+def stack(parts: Sequence[Any]) -> Node:
+    """Join values of one shape along a new first axis. A list of nodes given as an argument is stacked like this."""
+    specs, dtype = [spec_of(part) for part in parts], common_type(parts)
+    if len({spec.shape for spec in specs}) != 1:
+        raise PipelineError(f"cannot stack {', '.join(map(str, specs))}.")
+
+    def join(*values: np.ndarray) -> np.ndarray:
+        return np.stack(np.broadcast_arrays(*values), axis=1).astype(dtype)
+
+    return each(Spec(dtype, (len(parts), *specs[0].shape)), join, *parts)

@@ -1,0 +1,98 @@
+"""Arguments that are either a constant or a node."""
+
+import inspect
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+
+from feedline.core.errors import BadSamples, PipelineError
+from feedline.graph.node import OPERATORS, Node, nodes_in
+
+Value = TypeVar("Value")
+PerSample = Annotated[Value | Any, "per sample"]
+"""Callers pass a constant or a node. The operator's body gets float64 with a row for each sample, or one for all."""
+
+
+def per_sample(name: str, value: Any) -> Node | np.ndarray | None:
+    if isinstance(value, list | tuple) and nodes_in(value):
+        return OPERATORS["stack"](list(value))
+    if isinstance(value, Node):
+        if not value.spec.is_fixed or value.spec.dtype.kind == "U":
+            raise PipelineError(f"`{name}` must be numbers of one shape for every sample, but is {value.spec}.")
+        return value
+    if value is None:
+        return None
+    constant = np.asarray(value, np.float64)
+    if np.isnan(constant).any():
+        raise PipelineError(f"`{name}` is not a number: {value!r}.")
+    return constant[np.newaxis]
+
+
+class Arguments:
+    """The keyword arguments of a Warp or Tone function."""
+
+    def __init__(self, function: Callable[..., Any], given: dict[str, Any]) -> None:
+        self.values = {}
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind is not parameter.KEYWORD_ONLY:
+                continue
+            value = given.get(name, parameter.default)
+            if typing.get_origin(parameter.annotation) is Annotated:
+                value = per_sample(name, value)
+            elif nodes_in(value):
+                raise PipelineError(f"`{name}` must be a constant, not a node.")
+            self.values[name] = value
+        self.nodes = {name: value for name, value in self.values.items() if isinstance(value, Node)}
+
+    def resolve(self, batches: Callable[[Node], Any]) -> dict[str, Any]:
+        return self.values | {name: batches(node).astype(np.float64) for name, node in self.nodes.items()}
+
+    def unknown(self) -> dict[str, Any]:
+        """With NaN for every node: whatever comes out as a number is then fixed by the graph."""
+        return self.resolve(lambda node: np.full((1, *node.spec.shape), np.nan))
+
+
+def scalar(name: str, value: np.ndarray) -> np.ndarray:
+    if value.size != len(value):
+        raise PipelineError(f"`{name}` must be one number, not {value.size // len(value)}.")
+    return value.reshape(-1)
+
+
+def several(name: str, value: np.ndarray, count: int) -> np.ndarray:
+    """As `count` rows, each with a column for each sample. One number stands for all `count`."""
+    parts = value.reshape(len(value), -1).T
+    if len(parts) not in (1, count):
+        raise PipelineError(f"`{name}` must be one number or {count}, not {len(parts)}.")
+    return parts if len(parts) == count else parts.repeat(count, axis=0)
+
+
+def refuse(bad: Any, reason: str, *values: Any, remedy: str = "Correct the operator's arguments") -> None:
+    """Fail the samples where `bad` holds. `reason` is formatted with each one's `values`."""
+    if np.count_nonzero(bad):
+        bad, *columns = np.broadcast_arrays(np.atleast_1d(bad), *values)
+        rows = np.flatnonzero(bad).tolist()
+        raise BadSamples({row: reason.format(*(f"{column[row]:.10g}" for column in columns)) for row in rows}, remedy)
+
+
+def at_most_one(**arguments: Any) -> None:
+    given = [name for name, value in arguments.items() if value is not None]
+    if len(given) > 1:
+        raise PipelineError(f"`{given[0]}` and `{given[1]}` cannot be given together.")
+
+
+def one_of_these(name: str, value: Any, *choices: Any) -> None:
+    if value not in choices:
+        raise PipelineError(f"`{name}` must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise PipelineError(f"`{name}` must be a whole number, {least} or more, not {value!r}.")
+    return int(value)
+
+
+def own_seed(seed: int | None) -> int | None:
+    """DALI writes "no seed" as -1."""
+    return None if seed is None or seed == -1 else whole_number("seed", seed, 0)

@@ -1,0 +1,152 @@
+"""The graph: calls that users wrote, the operations that each stands for, and the nodes between them."""
+
+import itertools
+import linecache
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from feedline.core.errors import PipelineError
+from feedline.graph.spec import Spec
+
+OPERATORS: dict[str, Callable[..., Any]] = {}
+"""Every public operator, by its name under `fn`."""
+NO_GPU = "this version of Feedline has no GPU back end. Leave `device` out, and move batches with your framework."
+
+_serials = itertools.count()
+
+
+@dataclass(eq=False)
+class Call:
+    """One call of a public operator. Errors quote it, and a stored pipeline is a list of these."""
+
+    name: str
+    arguments: dict[str, Any]
+    file: str
+    line: int
+    outputs: list["Node"] = field(default_factory=list)
+    serial: int = field(default_factory=_serials.__next__)
+
+    def __str__(self) -> str:
+        text = linecache.getline(self.file, self.line).strip()
+        return f"fn.{self.name}, at {self.file}:{self.line}" + (f": {text}" if text else "")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return replay, (self.name, self.arguments, self.file, self.line)
+
+
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+
+
+def replay(name: str, arguments: dict[str, Any], file: str, line: int) -> Call:
+    call = nodes_in(OPERATORS[name](**arguments))[0].op.call
+    call.file, call.line = file, line
+    return call
+
+
+class Op:
+    """One operation, of one family. A call makes one or several."""
+
+    def __init__(self, inputs: Iterable[Any], *specs: Spec) -> None:
+        call = current_call.get()
+        assert call is not None, "operations are made inside operators"
+        self.call, self.serial = call, next(_serials)
+        self.inputs = [value for value in inputs if isinstance(value, Node)]
+        self.outputs = [Node(self, spec) for spec in specs]
+
+
+def _arithmetic(operation: str, reflected: bool = False) -> Callable[..., "Node"]:
+    def apply(*operands: Any) -> "Node":
+        return OPERATORS["arithmetic"](operation, operands[::-1] if reflected else operands)
+
+    return apply
+
+
+class Node:
+    """A value that each sample has. Pass it to operators, or combine it with Python's."""
+
+    __array_ufunc__ = None  # so that `array * node` comes to us
+
+    def __init__(self, op: Op, spec: Spec) -> None:
+        self.op, self.spec = op, spec
+
+    def __repr__(self) -> str:
+        return f"<fn.{self.op.call.name}: {self.spec}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _output_of, (self.op.call, self.place)
+
+    @property
+    def place(self) -> int:
+        """Among the outputs of its call."""
+        return next(place for place, node in enumerate(self.op.call.outputs) if node is self)
+
+    def __bool__(self) -> NoReturn:
+        raise PipelineError(
+            "A node has a different value for each sample, so `if`, `and`, `or` and `not` cannot use it. "
+            "Choose per sample with fn.cond, fn.one_of or an operator's p=, and combine conditions with & | ~."
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise PipelineError(f"fn.{self.op.call.name} has one output, which cannot be unpacked. Index it for its parts.")
+
+    def __getitem__(self, key: Any) -> "Node":
+        return OPERATORS["subscript"](self, key)
+
+    def cpu(self) -> "Node":
+        return self
+
+    def gpu(self) -> NoReturn:
+        raise PipelineError(f"Node.gpu(): {NO_GPU}")
+
+    __hash__ = object.__hash__
+    __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)
+    __sub__, __rsub__ = _arithmetic("subtract"), _arithmetic("subtract", True)
+    __mul__, __rmul__ = _arithmetic("multiply"), _arithmetic("multiply", True)
+    __truediv__, __rtruediv__ = _arithmetic("divide"), _arithmetic("divide", True)
+    __floordiv__, __rfloordiv__ = _arithmetic("floor_divide"), _arithmetic("floor_divide", True)
+    __mod__, __rmod__ = _arithmetic("remainder"), _arithmetic("remainder", True)
+    __pow__, __rpow__ = _arithmetic("power"), _arithmetic("power", True)
+    __and__, __rand__ = _arithmetic("bitwise_and"), _arithmetic("bitwise_and", True)
+    __or__, __ror__ = _arithmetic("bitwise_or"), _arithmetic("bitwise_or", True)
+    __xor__, __rxor__ = _arithmetic("bitwise_xor"), _arithmetic("bitwise_xor", True)
+    __lshift__, __rlshift__ = _arithmetic("left_shift"), _arithmetic("left_shift", True)
+    __rshift__, __rrshift__ = _arithmetic("right_shift"), _arithmetic("right_shift", True)
+    __lt__, __le__ = _arithmetic("less"), _arithmetic("less_equal")
+    __gt__, __ge__ = _arithmetic("greater"), _arithmetic("greater_equal")
+    __eq__, __ne__ = _arithmetic("equal"), _arithmetic("not_equal")  # type: ignore[assignment]
+    __neg__, __pos__ = _arithmetic("negative"), _arithmetic("positive")
+    __abs__, __invert__ = _arithmetic("absolute"), _arithmetic("invert")
+
+
+def _output_of(call: Call, place: int) -> Node:
+    return call.outputs[place]
+
+
+def nodes_in(value: Any) -> list[Node]:
+    if isinstance(value, Node):
+        return [value]
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list | tuple):
+        return []
+    return [node for part in value if isinstance(part, Node | dict | list | tuple) for node in nodes_in(part)]
+
+
+def _ancestors(last: Iterable[Any], parents: Callable[[Any], Iterable[Any]]) -> list[Any]:
+    seen, waiting = set(), list(last)
+    while waiting:
+        if (item := waiting.pop()) not in seen:
+            seen.add(item)
+            waiting += parents(item)
+    return sorted(seen, key=lambda item: item.serial)
+
+
+def ops_behind(outputs: Iterable[Node]) -> list[Op]:
+    """In the order that they were written."""
+    return _ancestors((node.op for node in outputs), lambda op: (node.op for node in op.inputs))
+
+
+def calls_behind(outputs: Iterable[Node]) -> list[Call]:
+    return _ancestors((node.op.call for node in outputs), lambda call: (node.op.call for node in nodes_in(call.arguments)))

@@ -1,0 +1,65 @@
+"""What is known of a value before any data is read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedline.core.dtypes import PIXEL_TYPES
+from feedline.core.errors import PipelineError
+
+Shape = tuple[int | None, ...]
+_PICTURE_LAYOUTS = ("HWC", "CHW", "HW")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Of one sample. An extent of None may differ between samples."""
+
+    dtype: np.dtype
+    shape: Shape = ()
+    layout: str = ""
+    encoded: bool = False
+    levels: bool = False
+    """Whether the values are still 8-bit pixel levels, 0 to 255, whatever the dtype."""
+
+    @property
+    def is_fixed(self) -> bool:
+        return None not in self.shape
+
+    @property
+    def picture_layout(self) -> str:
+        """The layout if this can be a picture, or an empty string."""
+        layout = self.layout or {2: "HW", 3: "HWC"}.get(len(self.shape), "")
+        return layout if layout in _PICTURE_LAYOUTS else ""
+
+    @property
+    def is_pixels(self) -> bool:
+        """Whether picture kernels can compute with it."""
+        return bool(self.picture_layout) and self.dtype.name in PIXEL_TYPES
+
+    @property
+    def is_image(self) -> bool:
+        """Whether it is pixels that say they are, and not just any array of two or three axes."""
+        return bool(self.layout) and self.is_pixels
+
+    def picture_shape(self) -> tuple[int | None, int | None, int | None]:
+        """Height, width and channels."""
+        if not self.picture_layout:
+            hint = " Decode it first, with fn.decoders.image." if self.encoded else ""
+            raise PipelineError(f"needs an image laid out as HWC, CHW or HW, but its input is {self}.{hint}")
+        extents = dict(zip(self.picture_layout, self.shape, strict=True))
+        return extents["H"], extents["W"], extents.get("C", 1)
+
+    def __str__(self) -> str:
+        if self.encoded:
+            return "encoded bytes"
+        return f"{self.dtype.name}[{', '.join('?' if n is None else str(n) for n in self.shape)}] {self.layout}".strip()
+
+
+ENCODED = Spec(np.dtype(np.uint8), (None,), encoded=True)
+INT64 = Spec(np.dtype(np.int64))
+TEXT = Spec(np.dtype(np.str_))
+
+
+def in_layout(layout: str, height: int | None, width: int | None, channels: int | None) -> Shape:
+    return tuple({"H": height, "W": width, "C": channels}[axis] for axis in layout)

@@ -1,0 +1,285 @@
+"""The public object."""
+
+import dataclasses
+import functools
+import inspect
+import json
+import os
+import secrets
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self, overload
+
+from feedline.core.errors import DataError, PipelineError, StateError
+from feedline.graph.arguments import whole_number
+from feedline.graph.node import Node, calls_behind, nodes_in
+from feedline.graph.serialization import dump_graph, load_graph
+from feedline.order.launcher import launched_ranks
+from feedline.order.progress import Progress
+from feedline.order.schedule import ENDLESS, Cursor, Schedule
+from feedline.order.state import State
+from feedline.plan.planner import Plan
+from feedline.runtime import options as pipeline_options
+from feedline.runtime.assembly import Assembly
+from feedline.runtime.bad_samples import BadSampleLog
+from feedline.runtime.engine import Engine, Request
+
+_FORMAT, _FORMAT_VERSION = "feedline.pipeline", 1
+
+
+class Pipeline:
+    """A graph of operators, and an iterable of its batches. `docs/pipeline.md` describes the options."""
+
+    def __init__(
+        self,
+        batch_size: int | None = None,
+        num_threads: int | None = None,
+        device_id: int | None = None,
+        seed: int | None = None,
+        **options: Any,
+    ) -> None:
+        first = {"batch_size": batch_size, "num_threads": num_threads, "device_id": device_id, "seed": seed}
+        self._options = pipeline_options.checked(first | options)
+        self._seed = secrets.randbits(53) if self._options.seed is None else self._options.seed  # exact in any JSON
+        self._outputs: tuple[Node, ...] | dict[str, Node] | None = None
+        self._restored_shuffle_seed: int | None = None
+        self._progress, self._bad_samples = Progress(), BadSampleLog()
+        self._forget_runtime()
+
+    def _forget_runtime(self) -> None:
+        self._assembly: Assembly | None = None
+        self._engine: Engine | None = None
+        self._stop: Callable[[], Any] = _nothing
+        self._schedule_in_use: Schedule | None = None
+        self._loop: object | None = None
+        self._lock = threading.RLock()
+
+    # Defining
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """`with pipe:` only marks where a graph is defined; the pipeline stays open."""
+
+    def set_outputs(self, *outputs: Node | Mapping[str, Node]) -> None:
+        if self._assembly is not None:
+            raise PipelineError("A pipeline's outputs cannot change once it is built.")
+        named = dict(outputs[0]) if len(outputs) == 1 and isinstance(outputs[0], Mapping) else None
+        values: Any = outputs if named is None else tuple(named.values())
+        if not values or not all(isinstance(value, Node) for value in values):
+            raise PipelineError(f"A pipeline's outputs must be nodes, or one dict of them, not {outputs!r}.")
+        self._outputs = named or values
+
+    def define_graph(self) -> Any:
+        """A subclass returns its outputs from this."""
+        raise PipelineError("This pipeline has no outputs. Call set_outputs(), or override define_graph().")
+
+    def _graph(self) -> tuple[Node, ...] | dict[str, Node]:
+        if self._outputs is None:
+            self.set_outputs(*_as_sequence(self.define_graph()))
+        assert self._outputs is not None
+        return self._outputs
+
+    def build(self) -> Self:
+        """List the data and plan the passes now, rather than on first use."""
+        self._assembled()
+        return self
+
+    def _assembled(self) -> Assembly:
+        with self._lock:
+            if self._assembly is None:
+                self._assembly = Assembly(Plan(self._graph(), self._options.fuse), self._options)
+            return self._assembly
+
+    def _schedule(self) -> Schedule:
+        """Not settled until the first batch, since some launchers start their ranks after the loader is made."""
+        return self._schedule_in_use or self._assembled().schedule(launched_ranks(), self._seed, self._restored_shuffle_seed)
+
+    # Running
+
+    def __iter__(self) -> Iterator[Any]:
+        """One epoch: the next, or the rest of a restored one."""
+        with self._lock:
+            self._loop = loop = object()
+            self._progress.start_loop()
+            self._progress.cursor = self._schedule().settle(self._progress.cursor)
+        epoch, finished = self._progress.cursor.epoch, False
+        try:
+            while self._progress.cursor.epoch == epoch:
+                yield self._next_batch()
+                if self._loop is not loop:
+                    raise RuntimeError("This loop is over: its pipeline has since been moved, or started on another.")
+            finished = True
+        finally:
+            if self._loop is loop:
+                self._progress.leave_loop(finished)
+
+    def run(self) -> Any:
+        """The next batch, on through the epochs."""
+        with self._lock:
+            self._progress.cursor = self._schedule().settle(self._progress.cursor)
+            return self._next_batch()
+
+    def _next_batch(self) -> Any:
+        with self._lock:
+            schedule, cursor = self._schedule(), self._progress.cursor
+            try:
+                made = self._running(schedule).get(Request(schedule, cursor, self._seed))
+                self._bad_samples.add(made.errors, schedule.size, self._options.max_errors)
+            except DataError:
+                self._progress.interrupt()
+                raise
+            self._progress.take(schedule.after(cursor))
+        outputs = self._graph()
+        return dict(zip(outputs, made.outputs, strict=True)) if isinstance(outputs, dict) else tuple(made.outputs)
+
+    def _running(self, schedule: Schedule) -> Engine:
+        if self._engine is None or self._engine.is_inherited:
+            self._engine = self._assembled().start(launched_ranks(), schedule)
+            self._stop = weakref.finalize(self, self._engine.stop)
+        self._schedule_in_use = schedule
+        return self._engine
+
+    def close(self) -> None:
+        """Stop the threads and free the buffers and caches. Using the pipeline again carries on where it was."""
+        self._stop()
+        self._engine = None
+
+    # Looking
+
+    def __len__(self) -> int:
+        """The steps of a whole epoch, on every shard."""
+        if self._assembled().size == ENDLESS:
+            raise TypeError("A pipeline without a reader has no end, and so no length.")
+        return self._schedule().steps()
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def batch_size(self) -> int:
+        return self._options.batch_size
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """By label, where the reader knows them."""
+        return next((list(source.class_names) for source in self._assembled().sources.values() if source.class_names), None)
+
+    def epoch_size(self, name: str | None = None) -> int:
+        """The samples in the data set, over all shards. Readers share one order, so DALI's `name` is not needed."""
+        return self._assembled().size
+
+    @property
+    def errors(self) -> list[DataError]:
+        """One for each sample that has been skipped or replaced."""
+        return self._bad_samples.errors
+
+    def explain(self) -> str:
+        """The steps that make a batch, one a line, with the operators that each pass fuses."""
+        return Plan(self._graph(), self._options.fuse).explain()
+
+    def stats(self) -> dict[str, Any]:
+        """Counts and times since the threads were started."""
+        counts = {"batches": 0, "samples": 0} if self._engine is None else self._engine.stats()
+        return counts | {"bad_samples": len(self.errors)}
+
+    # Saving and restoring
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next loop this epoch. A restored position within it is kept."""
+        with self._lock:
+            self._loop = None
+            self._progress.set_epoch(whole_number("epoch", epoch, 0))
+
+    def state_dict(self) -> dict[str, Any]:
+        """What has been handed out, as JSON values. It is the same on every shard."""
+        with self._lock:
+            assembly, shuffle_seed = self._assembled(), self._schedule().shuffle_seed
+            return State(*self._progress.cursor, self._seed, shuffle_seed, assembly.size, assembly.fingerprint).to_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        saved = State.from_dict(state)
+        with self._lock:
+            assembly = self._assembled()
+            saved.check_fits(assembly.size, assembly.fingerprint, bool(assembly.plan.order.random_shuffle))
+            self._seed, self._restored_shuffle_seed = saved.seed, saved.shuffle_seed
+            self._progress, self._loop, self._schedule_in_use = Progress(Cursor(saved.epoch, saved.position)), None, None
+
+    def serialize(self, filename: str | os.PathLike[str] | None = None) -> str:
+        """The graph and options as JSON, without the position. It is also written to `filename`, if given."""
+        options = dataclasses.asdict(self._options)
+        text = json.dumps({"format": _FORMAT, "version": _FORMAT_VERSION, "options": options, **dump_graph(self._graph())})
+        if filename is not None:
+            Path(filename).write_text(text, encoding="utf-8")
+        return text
+
+    @staticmethod
+    def deserialize(
+        serialized_pipeline: str | bytes | None = None, filename: str | os.PathLike[str] | None = None, **options: Any
+    ) -> "Pipeline":
+        """`options` replace the saved ones."""
+        if (serialized_pipeline is None) == (filename is None):
+            raise PipelineError("Give either a serialised pipeline or a `filename`.")
+        try:
+            saved = json.loads(serialized_pipeline if filename is None else Path(filename).read_bytes())  # type: ignore[arg-type]
+            if (saved["format"], saved["version"]) != (_FORMAT, _FORMAT_VERSION):
+                raise StateError(f"This pipeline has format {saved['version']!r}, not {_FORMAT_VERSION}. Upgrade Feedline.")
+            outputs, saved_options = load_graph(saved), dict(saved["options"])
+        except StateError:
+            raise
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            raise StateError(f"This is not a whole serialised Feedline pipeline: {error!r}") from None
+        pipeline = Pipeline(**saved_options | options)
+        pipeline.set_outputs(*_as_sequence(outputs))
+        return pipeline
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        calls = calls_behind(nodes_in(self._graph()))  # first, so that they are made again in order
+        runtime = ("_assembly", "_engine", "_stop", "_schedule_in_use", "_loop", "_lock", "_progress")
+        progress = Progress(self._progress.cursor)  # a copy carries on from here, like a restored pipeline
+        started = self._schedule_in_use is not None or self._restored_shuffle_seed is not None
+        fields = {name: value for name, value in vars(self).items() if name not in runtime}
+        return calls, fields | {"_progress": progress}, self.state_dict() if started else None
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        _, fields, state = pickled
+        vars(self).update(fields)
+        self._forget_runtime()
+        if state is not None:
+            self.load_state_dict(state)
+
+
+def _nothing() -> None:
+    pass
+
+
+def _as_sequence(outputs: Any) -> tuple[Any, ...]:
+    return tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)
+
+
+Factory = Callable[..., Pipeline]
+
+
+@overload
+def pipeline_def(function: Callable[..., Any], /, **defaults: Any) -> Factory: ...
+@overload
+def pipeline_def(**defaults: Any) -> Callable[[Callable[..., Any]], Factory]: ...
+def pipeline_def(function: Callable[..., Any] | None = None, /, **defaults: Any) -> Any:
+    """Turn a function that returns nodes into one that returns a `Pipeline`, and takes its options too."""
+    if function is None:
+        return functools.partial(pipeline_def, **defaults)
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def make(*arguments: Any, **keywords: Any) -> Pipeline:
+        own = {name: value for name, value in keywords.items() if name in signature.parameters or name not in pipeline_options.NAMES}
+        # A parameter that shares an option's name is both.
+        given = signature.bind(*arguments, **own).arguments | keywords
+        pipeline = Pipeline(**defaults | {name: value for name, value in given.items() if name in pipeline_options.NAMES})
+        pipeline.set_outputs(*_as_sequence(function(*arguments, **own)))
+        return pipeline
+
+    return make

@@ -1,0 +1,138 @@
+"""Lists of files with their labels: from a folder, a text file or the user. A million cost tens of megabytes."""
+
+import array
+import fnmatch
+import heapq
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from feedline.core.errors import DataError
+
+IMAGE_PATTERNS = tuple(
+    f"*.{extension}"
+    for extension in ("jpg jpeg jpe jfif mpo png bmp gif tif tiff pnm ppm pgm pbm pfm jp2 webp avif".split())  # noqa: SIM905
+)
+_SYSTEM_FOLDERS = frozenset({b"__MACOSX", b"@eaDir", b"$RECYCLE.BIN", b"lost+found", b"System Volume Information"})
+_SORT_RUN = 1 << 16
+_DEEPEST = 64
+
+Matcher = Callable[[bytes], object]
+
+
+class Listing:
+    """Names, each ended by a NUL, in one buffer."""
+
+    def __init__(self) -> None:
+        self.names = bytearray()
+        self.starts = array.array("q")
+        self.labels = array.array("q")
+        self.class_names: list[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: int) -> str:
+        start = self.starts[index]
+        return os.fsdecode(bytes(self.names[start : self.names.index(0, start)]))
+
+    def add(self, name: bytes, label: int) -> None:
+        if b"\0" in name or not name:
+            raise ValueError(f"{name!r} cannot be a file's name")
+        self.labels.append(label)
+        self.starts.append(len(self.names))
+        self.names += name + b"\0"
+
+
+def matcher(patterns: Iterable[str], case_sensitive: bool) -> Matcher:
+    expression = "|".join(fnmatch.translate(pattern) for pattern in patterns)
+    match = re.compile(expression, 0 if case_sensitive else re.IGNORECASE).match
+    return lambda name: match(name.decode(errors="surrogateescape"))
+
+
+def _sorted(names: Iterator[bytes]) -> Iterator[bytes]:
+    """In packed runs, since a million names as objects would take more memory than the whole listing."""
+    runs = []
+    while len(run := sorted(itertools.islice(names, _SORT_RUN))) == _SORT_RUN:
+        runs.append(b"\0".join(run))
+    return heapq.merge(run, *((name[0] for name in re.finditer(b"[^\0]+", packed)) for packed in runs))
+
+
+def _read_folder(path: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list[bytes]]:
+    """The samples and the folders in a folder, each sorted."""
+    folders = []
+
+    def samples() -> Iterator[bytes]:
+        with os.scandir(path) as entries:
+            for entry in entries:
+                if entry.name.startswith(b".") or entry.name in _SYSTEM_FOLDERS:
+                    continue
+                if entry.is_dir():
+                    folders.append(entry.name)
+                elif is_sample(entry.name):
+                    yield entry.name
+
+    return _sorted(samples()), sorted(folders)
+
+
+def _add_tree(listing: Listing, root: bytes, folder: bytes, label: int, is_sample: Matcher, above: list[bytes]) -> None:
+    path = os.path.join(root, folder)
+    if (real := os.path.realpath(path)) in above:  # a link back up the tree
+        return
+    if len(above) > _DEEPEST:
+        raise DataError(f"{os.fsdecode(path)} is more than {_DEEPEST} folders deep.")
+    names, folders = _read_folder(path, is_sample)
+    for name in names:
+        listing.add(folder + b"/" + name, label)
+    for inner in folders:
+        _add_tree(listing, root, folder + b"/" + inner, label, is_sample, [*above, real])
+
+
+def list_folder(root: str, is_sample: Matcher, is_class: Matcher | None) -> Listing:
+    """Each folder in `root` is a class, numbered in sorted order. Without any, the files in `root` have label 0."""
+    listing, path = Listing(), os.fsencode(root)
+    loose, folders = _read_folder(path, is_sample)
+    classes = list(filter(is_class, folders))
+    for label, folder in enumerate(classes):
+        _add_tree(listing, path, folder, label, is_sample, [os.path.realpath(path)])
+    if len(listing):
+        listing.class_names = [os.fsdecode(folder) for folder in classes]
+    for name in loose if is_class is None else ():
+        if listing.class_names:
+            raise DataError(
+                f"{root} has class folders, but also {os.fsdecode(name)}, which is in no class. Move it, or pass "
+                'dir_filters="*" to read only the folders.'
+            )
+        listing.add(name, 0)
+    return listing
+
+
+def read_file_list(path: str) -> Listing:
+    """Each line is a file's name, which may hold spaces, then white space and a whole number."""
+    listing = Listing()
+    with open(path, encoding="utf-8-sig") as lines:
+        try:
+            for number, line in enumerate(lines, 1):
+                if fields := line.strip().rsplit(maxsplit=1):
+                    _add_line(listing, fields, f"{path}, line {number}")
+        except UnicodeDecodeError as error:
+            raise DataError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+    return listing
+
+
+def _add_line(listing: Listing, fields: list[str], place: str) -> None:
+    try:
+        name, label = fields
+        listing.add(os.fsencode(name), int(label))
+    except (ValueError, OverflowError):
+        raise DataError(
+            f"{place}: expected a file's name, white space and a whole-number label, but found {' '.join(fields)[:200]!r}."
+        ) from None
+
+
+def list_files(files: Sequence[str | os.PathLike[str]], labels: Sequence[int]) -> Listing:
+    listing = Listing()
+    for name, label in zip(files, labels, strict=True):
+        listing.add(os.fsencode(name), label)
+    return listing
