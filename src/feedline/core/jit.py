@@ -70,7 +70,7 @@ class _OptimisedOnce(codegen.JITCodeLibrary):
         import time,os; t=time.time()
         options = llvm.create_pipeline_tuning_options(speed_level=int(os.environ.get("O",2)))
         options.loop_vectorization = options.slp_vectorization = False
-        options.loop_unrolling = bool(int(os.environ.get("U",1)))
+        options.loop_unrolling = bool(int(os.environ.get("U",0)))
         passes = llvm.create_pass_builder(self._codegen._tm, options)
         passes.getModulePassManager().run(self._final_module, passes)
         os.environ.get("V") and print("opt",time.time()-t, len(str(self._final_module).splitlines()))

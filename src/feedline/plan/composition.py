@@ -44,6 +44,8 @@ class Composition:
         self.rows, self.columns = AxisMap(size.height), AxisMap(size.width)
         self.channels, self.tone = channels, Tone(dtype)
         self.filter: Filter | None = None
+        self.down_first: Numbers = False
+        """The order in which Pillow filters."""
         self.fill: np.ndarray = np.zeros((1, 1), dtype)
         """In the output's units."""
 
@@ -67,7 +69,9 @@ class Composition:
                 own.resample(axis)
             else:
                 own.move(axis)
-        self.filter = warp.filter or self.filter
+        if warp.filter is not None:
+            self.filter = warp.filter
+            self.down_first = size.height - rows.length > np.maximum(2 * (size.width - columns.length), 0.0)
         if warp.fill is not None:
             self.channels = warp.channels or self.channels
             self._check_channels(warp.fill)

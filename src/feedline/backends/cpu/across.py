@@ -4,10 +4,9 @@ Eight output pixels make a group, which has a table of its own; the last group i
 Bounds: reads up to 42 bytes outside the span of a row's taps (with weight 0), and writes whole groups.
 """
 
-import math
 from typing import NamedTuple
 
-from feedline.backends.cpu.taps import Taps, count_of, is_copy, span, start_of, weights_of
+from feedline.backends.cpu.taps import Taps, count_of, is_copy, overshoots, span, start_of, weights_of
 from feedline.core.jit import inline, routine
 from feedline.core.lanes import (
     Lanes,
@@ -23,8 +22,6 @@ from feedline.core.lanes import (
     multiply_add_pairs,
     pick_bytes,
     shuffler,
-    splat_f32,
-    splat_i32,
     store,
     to_f32,
     to_i16,
@@ -36,8 +33,9 @@ from feedline.core.scratch import reserve
 
 # Copy the row; or pick pairs of taps for four pixels out of 16 bytes; or take a dot product for each pixel.
 _COPY, _PICK, _DOT = range(3)
-_PRECISION = 14
-_HALF = 1 << _PRECISION - 1
+# Weights have Pillow's 22 bits, as two int16. The high one is enough for a few positive weights to stay within a level.
+_HIGH_BITS, _LOW_BITS = 14, 8
+_STEP_BYTES = 64  # a vector of the high parts, then one of the low
 _STARTS, _PICKS, _WEIGHTS = 0, 32, 64  # where they lie in a group's table
 
 _reverse = shuffler(range(7, -1, -1))
@@ -50,12 +48,13 @@ class Across(NamedTuple):
     item: int
     groups: int
     tables: int
+    coarse: bool
     steps: int  # vectors of weights in a group (_PICK) or for each of its pixels (_DOT); the direction (_COPY)
 
 
 @inline
 def _table_bytes(across: Across) -> int:
-    return _WEIGHTS + 32 * across.steps * (8 if across.method == _DOT else 1) if across.method != _COPY else 0
+    return _WEIGHTS + _STEP_BYTES * across.steps * (8 if across.method == _DOT else 1) if across.method != _COPY else 0
 
 
 @inline
@@ -69,8 +68,29 @@ def reserve_across(axis: Record, taps: Taps, item: int, arena: Record) -> Across
         method, steps = _PICK, (most + 1) // 2
     else:
         method, steps = _DOT, (most + 15) // 16 if item == 1 else (most + 7) // 8
-    size = groups * _table_bytes(Across(method, item, groups, 0, steps))
-    return Across(method, item, groups, reserve(arena, size + 4), steps)
+    coarse = method == _PICK and steps <= 2 and not overshoots(axis)
+    size = groups * _table_bytes(Across(method, item, groups, 0, coarse, steps))
+    return Across(method, item, groups, reserve(arena, size + 4), coarse, steps)
+
+
+@inline
+def _place_weights(across: Across, weights: int, count: int, target: int, skipped: int) -> None:
+    """`skipped` taps of weight 0 come first."""
+    total, given, scale = 0.5, 0, float(1 << _HIGH_BITS + _LOW_BITS)
+    per_step = 1 if across.method == _PICK else 3 if across.item == 4 else 4  # as a power of two
+    for tap in range(count):
+        weight, step, within = load_f32(weights + 4 * tap), skipped + tap >> per_step, skipped + tap & (1 << per_step) - 1
+        at = target + _STEP_BYTES * step + 2 * within
+        if across.item == 4:
+            store_f32(at + 2 * within, weight)
+        elif across.coarse:
+            total += weight * float(1 << _HIGH_BITS)  # rounded as a running sum, so that they add up to exactly 1
+            store_16(at, int(total) - given)
+            given = int(total)
+        else:
+            fixed = int(weight * scale + (0.5 if weight > 0 else -0.5))
+            store_16(at, fixed >> _LOW_BITS)
+            store_16(at + 32, fixed & (1 << _LOW_BITS) - 1)
 
 
 @routine
@@ -81,58 +101,68 @@ def fill_across(across: Across, taps: Taps, count: int) -> None:
     clear_bytes(across.tables, across.groups * _table_bytes(across))
     left, right = span(taps, count)
     for place in range(8 * across.groups):
-        table, lane, pixel = across.tables + place // 8 * _table_bytes(across), place % 8, min(place, count - 1)
-        start, weights = start_of(taps, pixel), weights_of(taps, pixel)
+        table, lane, pixel = across.tables + (place >> 3) * _table_bytes(across), place & 7, min(place, count - 1)
+        start, skipped = start_of(taps, pixel), 0
         if across.method == _PICK:
             base = min(start_of(taps, min(place & -4, count - 1)), start_of(taps, min(place | 3, count - 1)))
             store_32(table + _PICKS + 4 * lane, (start - base) * 0x10001 + 0x80018000)  # two bytes, zero-extended
-            start, first, pair_stride = base, table + _WEIGHTS + 4 * lane, 32
+            target = table + _WEIGHTS + 4 * lane
         else:
             # Pixels at the edge have fewer taps. Their padding goes on the inner side, to stay within the row.
-            early = min(max(start + across.steps * (16 if across.item == 1 else 8) - right, 0), start - left)
-            start, pair_stride = start - early, 4
-            first = table + _WEIGHTS + 32 * across.steps * lane + early * (2 if across.item == 1 else 4)
-        store_32(table + _STARTS + 4 * lane, start * across.item)
-        total, given = 0.5, 0
-        for tap in range(count_of(taps, pixel)):
-            if across.item == 4:
-                store_f32(first + 4 * tap, load_f32(weights + 4 * tap))
-                continue
-            total += load_f32(weights + 4 * tap) * float(1 << _PRECISION)  # rounded as a running sum, which ends exact
-            store_16(first + pair_stride * (tap >> 1) + 2 * (tap & 1), math.floor(total) - given)
-            given = math.floor(total)
+            skipped = min(max(start + across.steps * (16 if across.item == 1 else 8) - right, 0), start - left)
+            base, target = start - skipped, table + _WEIGHTS + _STEP_BYTES * across.steps * lane
+        store_32(table + _STARTS + 4 * lane, base * across.item)
+        _place_weights(across, weights_of(taps, pixel), count_of(taps, pixel), target, skipped)
 
 
 @inline
-def _to_levels(total: Lanes) -> Lanes:
-    return to_f32(at_most(at_least(total >> _PRECISION, 0), 255))
+def _weighed(pixels: Lanes, weights: int, coarse: bool) -> Lanes:
+    high = multiply_add_pairs(pixels, load_i16x16(weights))
+    return high if coarse else (high << _LOW_BITS) + multiply_add_pairs(pixels, load_i16x16(weights + 32))
 
 
 @inline
-def _pick_row(source: int, target: int, table: int, groups: int, steps: int) -> None:
+def _to_levels(total: Lanes, coarse: bool) -> Lanes:
+    bits = _HIGH_BITS if coarse else _HIGH_BITS + _LOW_BITS
+    levels = total + (1 << bits - 1) >> bits
+    return to_f32(levels if coarse else at_most(at_least(levels, 0), 255))
+
+
+@inline
+def _picked(source: int, table: int, step: int, coarse: bool) -> Lanes:
+    low, high = source + load_i32(table + _STARTS), source + load_i32(table + _STARTS + 16)
+    pixels = join_halves(load_u8x16(low + 2 * step), load_u8x16(high + 2 * step))
+    pairs = as_i16(pick_bytes(pixels, load_u8x32(table + _PICKS)))
+    return _weighed(pairs, table + _WEIGHTS + _STEP_BYTES * step, coarse)
+
+
+@inline
+def _pick_row(source: int, target: int, table: int, groups: int, steps: int, coarse: bool) -> None:
     for group in range(groups):
-        low, high = source + load_i32(table + _STARTS), source + load_i32(table + _STARTS + 16)
-        picks, total = load_u8x32(table + _PICKS), splat_i32(_HALF)
-        for step in range(steps):
-            pairs = pick_bytes(join_halves(load_u8x16(low + 2 * step), load_u8x16(high + 2 * step)), picks)
-            total = total + multiply_add_pairs(as_i16(pairs), load_i16x16(table + _WEIGHTS + 32 * step))
-        store(target + 32 * group, _to_levels(total))
-        table += _WEIGHTS + 32 * steps
+        total = _picked(source, table, 0, coarse)
+        if steps > 1:
+            total = total + _picked(source, table, 1, coarse)
+        for step in range(2, steps):
+            total = total + _picked(source, table, step, coarse)
+        store(target + 32 * group, _to_levels(total, coarse))
+        table += _WEIGHTS + _STEP_BYTES * steps
 
 
 @inline
 def _dot_bytes(source: int, table: int, lane: int, steps: int) -> Lanes:
-    start, weights, total = source + load_i32(table + 4 * lane), table + _WEIGHTS + 32 * steps * lane, splat_i32(0)
-    for step in range(steps):
-        total = total + multiply_add_pairs(to_i16(load_u8x16(start + 16 * step)), load_i16x16(weights + 32 * step))
+    start, weights = source + load_i32(table + 4 * lane), table + _WEIGHTS + _STEP_BYTES * steps * lane
+    total = _weighed(to_i16(load_u8x16(start)), weights, False)
+    for step in range(1, steps):
+        total = total + _weighed(to_i16(load_u8x16(start + 16 * step)), weights + _STEP_BYTES * step, False)
     return total
 
 
 @inline
 def _dot_floats(source: int, table: int, lane: int, steps: int) -> Lanes:
-    start, weights, total = source + load_i32(table + 4 * lane), table + _WEIGHTS + 32 * steps * lane, splat_f32(0)
-    for step in range(steps):
-        total = total + weigh(load_f32x8(start + 32 * step), load_f32x8(weights + 32 * step))
+    start, weights = source + load_i32(table + 4 * lane), table + _WEIGHTS + _STEP_BYTES * steps * lane
+    total = weigh(load_f32x8(start), load_f32x8(weights))
+    for step in range(1, steps):
+        total = total + weigh(load_f32x8(start + 32 * step), load_f32x8(weights + _STEP_BYTES * step))
     return total
 
 
@@ -155,16 +185,16 @@ def _dot_group(dot: Lanes, source: int, table: int, steps: int) -> Lanes:
 def filter_across(across: Across, source: int, target: int) -> None:
     """`source` is where the row's pixel 0 would be."""
     table, groups, steps = across.tables, across.groups, across.steps
-    if across.method == _PICK and steps == 1:  # constants let LLVM unroll the usual cases
-        _pick_row(source, target, table, groups, 1)
-    elif across.method == _PICK and steps == 2:
-        _pick_row(source, target, table, groups, 2)
+    if across.coarse and steps == 1:  # constants let LLVM strip the usual cases bare
+        _pick_row(source, target, table, groups, 1, True)
+    elif across.coarse:
+        _pick_row(source, target, table, groups, 2, True)
     elif across.method == _PICK:
-        _pick_row(source, target, table, groups, steps)
+        _pick_row(source, target, table, groups, steps, False)
     elif across.method == _DOT:
         for at in range(target, target + 32 * groups, 32):
             if across.item == 1:
-                store(at, _to_levels(_dot_group(_dot_bytes, source, table, steps) + _HALF))
+                store(at, _to_levels(_dot_group(_dot_bytes, source, table, steps), False))
             else:
                 store(at, _dot_group(_dot_floats, source, table, steps))
             table += _table_bytes(across)

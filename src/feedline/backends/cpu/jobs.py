@@ -42,6 +42,7 @@ JOB = record_type(
     orientation=np.int64,
     rows=AXIS,
     columns=AXIS,
+    down_first=np.int64,  # whether Pillow would filter down before across
     out_channels=np.int64,  # any past the source's are fill
     tones=np.int64,  # float32 (gain, bias, fill) for each output channel
     target=np.int64,

@@ -1,9 +1,9 @@
 """The one kernel that runs a picture pass: decode or gather, resize, tone and store."""
 
 from feedline.backends.cpu.jobs import AXIS, JPEG, job_at, pass_at
-from feedline.backends.cpu.resample import paint_fill, resample
+from feedline.backends.cpu.resample import filter_bytes_down, paint_fill, resample
 from feedline.backends.cpu.sample_planes import reversals, sample_planes, upright_size
-from feedline.backends.cpu.taps import fill_taps, reserve_taps, span
+from feedline.backends.cpu.taps import fill_taps, overshoots, reserve_taps, span
 from feedline.codecs.jpeg.decoder import ceil_div
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import Record, fence, fetch_add, record_reader, stack_bytes
@@ -52,7 +52,10 @@ def _paint_sample(style: Record, job: Record, arena: Record) -> int:
     fill_taps(row_axis, rows)
     fill_taps(column_axis, columns)
     (top, bottom), (left, right) = span(rows, row_axis.count), span(columns, column_axis.count)
-    status, planes, channels = sample_planes(style, job, Window(top, bottom, left, right), reduction, arena)
+    window = Window(top, bottom, left, right)
+    status, planes, channels = sample_planes(style, job, window, reduction, arena)
+    if status == DONE and job.down_first and style.item == 1 and (overshoots(row_axis) or overshoots(column_axis)):
+        status, planes = filter_bytes_down(job, planes, channels, rows, window, arena)
     if status != DONE:
         return status
     return resample(style, job, planes, channels, rows, column_axis, columns, line, arena)

@@ -95,6 +95,7 @@ def _finish_with_pillow(source: PictureSource, style: int) -> Steps[int]:
 
 
 def _set_geometry(jobs: np.ndarray, composition: Composition) -> None:
+    jobs["down_first"] = composition.down_first
     for name, axis in (("rows", composition.rows), ("columns", composition.columns)):
         table = jobs[name]
         for field in _MAPPED_FIELDS:

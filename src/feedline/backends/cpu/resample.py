@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from feedline.backends.cpu.across import fill_across, filter_across, reserve_across
 from feedline.backends.cpu.emit import emit, interleave, item_size
-from feedline.backends.cpu.taps import Taps, count_of, start_of, weights_of
+from feedline.backends.cpu.gather import reserve_planes
+from feedline.backends.cpu.taps import Taps, count_of, reset_to_copy, start_of, weights_of
 from feedline.core.jit import inline, routine
-from feedline.core.lanes import at_least, at_most, floor, load_f32x8, splat_f32, store
+from feedline.core.lanes import at_least, at_most, floor, load_f32x8, load_u8x8, splat_f32, store, to_f32, to_i32, to_u8
 from feedline.core.memory import Record, load_f32
-from feedline.core.planes import DONE, NEEDS_ROOM, Planes
+from feedline.core.planes import DONE, NEEDS_ROOM, Planes, Window
 from feedline.core.scratch import align, overflowed, reserve
 
 _GAIN, _BIAS, _FILL, _TONE_BYTES = 0, 4, 8, 12
@@ -34,13 +35,24 @@ class _Line(NamedTuple):
 
 
 @inline
+def _ring_row(ring: _Ring, y: int) -> int:
+    return ring.start + (y & ring.mask) * ring.row
+
+
+@inline
 def _blend(style: Record, ring: _Ring, top: int, weights: int, taps: int, tone: int, target: int, count: int) -> None:
     gain, bias = splat_f32(load_f32(tone + _GAIN)), splat_f32(load_f32(tone + _BIAS))
     rounded, lowest, highest = style.rounded, splat_f32(style.levels[0]), splat_f32(style.levels[1])
+    first, second, third = _ring_row(ring, top), _ring_row(ring, top + 1), _ring_row(ring, top + 2)
+    first_weight, second_weight, third_weight = load_f32(weights), load_f32(weights + 4), load_f32(weights + 8)
     for at in range(0, 4 * count, 32):
-        total = load_f32x8(ring.start + (top & ring.mask) * ring.row + at) * load_f32(weights)
-        for tap in range(1, taps):
-            total = total + load_f32x8(ring.start + (top + tap & ring.mask) * ring.row + at) * load_f32(weights + 4 * tap)
+        total = load_f32x8(first + at) * first_weight
+        if taps > 1:
+            total = total + load_f32x8(second + at) * second_weight
+        if taps > 2:
+            total = total + load_f32x8(third + at) * third_weight
+        for tap in range(3, taps):
+            total = total + load_f32x8(_ring_row(ring, top + tap) + at) * load_f32(weights + 4 * tap)
         if rounded:
             total = at_most(at_least(floor(total + 0.5), lowest), highest)
         store(target + at, total * gain + bias)
@@ -48,16 +60,34 @@ def _blend(style: Record, ring: _Ring, top: int, weights: int, taps: int, tone: 
 
 @routine
 def _filter_down(style: Record, ring: _Ring, top: int, weights: int, taps: int, tone: int, target: int, count: int) -> None:
-    if taps == 1:  # constants let LLVM unroll the usual cases
+    if taps == 1:  # constants let LLVM strip the usual cases bare
         _blend(style, ring, top, weights, 1, tone, target, count)
     elif taps == 2:
         _blend(style, ring, top, weights, 2, tone, target, count)
     elif taps == 3:
         _blend(style, ring, top, weights, 3, tone, target, count)
-    elif taps == 4:
-        _blend(style, ring, top, weights, 4, tone, target, count)
     else:
         _blend(style, ring, top, weights, taps, tone, target, count)
+
+
+@routine
+def filter_bytes_down(job: Record, source: Planes, channels: int, rows: Taps, window: Window, arena: Record) -> tuple[int, Planes]:
+    """Filter down ahead of `resample`, and leave `rows` as a copy. The order shows where overshoot is clamped."""
+    height, downwards = job.rows.count, job.rows.step == job.rows.direction
+    target = reserve_planes(arena, Window(0, height, window.left, window.right), channels, 1)
+    if overflowed(arena):
+        return NEEDS_ROOM, target
+    for channel in range(channels):
+        for y in range(height):
+            top, weights = source.origin + channel * source.plane + start_of(rows, y) * source.row, weights_of(rows, y)
+            row = target.origin + channel * target.plane + (y if downwards else height - 1 - y) * target.row
+            for x in range(window.left, window.right, 8):
+                total = splat_f32(0.5)
+                for tap in range(count_of(rows, y)):
+                    total = total + to_f32(to_i32(load_u8x8(top + tap * source.row + x))) * load_f32(weights + 4 * tap)
+                store(row + x, to_u8(to_i32(at_most(at_least(total, 0), 255))))
+    reset_to_copy(rows, height, downwards)
+    return DONE, target
 
 
 @inline
@@ -114,7 +144,7 @@ def resample(
         top, taps = start_of(rows, y), count_of(rows, y)
         for source_y in range(max(filtered, top), top + taps):
             for channel in range(distinct):
-                target = ring.start + (source_y & ring.mask) * ring.row + channel * plane
+                target = _ring_row(ring, source_y) + channel * plane
                 filter_across(across, planes.origin + source_y * planes.row + channel * planes.plane, target)
         filtered = max(filtered, top + taps)
         for channel in range(channels):

@@ -35,6 +35,11 @@ def is_copy(axis: Record) -> bool:
 
 
 @inline
+def overshoots(axis: Record) -> bool:
+    return axis.filter in (CUBIC, LANCZOS) and not is_copy(axis)
+
+
+@inline
 def reserve_taps(axis: Record, arena: Record) -> Taps:
     most = 1 if axis.filter == NEAREST or is_copy(axis) else min(int(2 * _support(axis)) + 2, axis.extent)
     return Taps(reserve(arena, 4 * axis.count), reserve(arena, 4 * axis.count), reserve(arena, 4 * most * axis.count), most)
@@ -88,6 +93,14 @@ def _fill_nearest(axis: Record, taps: Taps) -> None:
             _set(taps, pixel, axis, min(max(int(centre), 0), axis.extent - 1), 1)
             store_f32(weights_of(taps, pixel), 1.0)
         centre += axis.scale
+
+
+@inline
+def reset_to_copy(taps: Taps, count: int, downwards: bool) -> None:
+    for pixel in range(count):
+        store_32(taps.starts + 4 * pixel, pixel if downwards else count - 1 - pixel)
+        store_32(taps.counts + 4 * pixel, 1)
+        store_f32(weights_of(taps, pixel), 1.0)
 
 
 @routine
