@@ -3,14 +3,13 @@
 from numba import types
 
 from feedline.core.jit import inline, routine
-from feedline.core.lanes import U64X4, Lanes, constant, lane, load_u64x4, shuffler, splatter
+from feedline.core.lanes import Lanes, constant, lane, load_u64x4, shuffler, splat_u64
 from feedline.core.memory import load_i64, load_u8, shift_right
 
 _GOLDEN = -0x61C8864680B583EB  # 2**64 / the golden ratio
 _even_step, _odd_step = (
     constant(types.uint64, (pow(_GOLDEN, first + index, 1 << 64) for index in range(4))) for first in (2, 6)
 )
-_splat = splatter(U64X4)
 _swap_neighbours = shuffler([1, 0, 3, 2])
 
 
@@ -34,7 +33,7 @@ def digest(address: int, size: int, seed: int) -> int:
     end = address + size
     state = mix(seed + size * _GOLDEN)
     even_step, odd_step = _even_step(), _odd_step()
-    even_keys, odd_keys, total = even_step + state, odd_step + state, _splat(0)
+    even_keys, odd_keys, total = even_step + state, odd_step + state, splat_u64(0)
     while address + 64 <= end:
         total = _absorb(_absorb(total, load_u64x4(address), even_keys), load_u64x4(address + 32), odd_keys)
         even_keys, odd_keys = even_keys + even_step, odd_keys + odd_step  # so that moving a block changes the sum

@@ -36,7 +36,7 @@ def brief_kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return _callee(function)
+    return _callee(function, forceinline=False)
 
 
 def inline(function: Function) -> Function:

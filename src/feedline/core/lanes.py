@@ -130,6 +130,21 @@ def shuffler(indices: Iterable[int]) -> Callable[[Lanes, Lanes], Lanes]:
     return _binary(lambda left: Vector(left.dtype, len(order)), lambda builder, a, b, _: _shuffle(builder, a, b, order))
 
 
+def collector(indices: Iterable[int]) -> Callable[[Any], Lanes]:
+    """Make a function that picks these eight, by halves, out of a tuple of vectors of 16 lanes."""
+    order = list(indices)
+    places = [(index // 8, half + index % 8) for half in (0, 8) for index in order]
+
+    def build(_: Any, builder: Any, vectors: Any, *__: Any) -> Any:
+        result = builder.extract_value(vectors, places[0][0])
+        for source in dict.fromkeys(source for source, _ in places):
+            lanes = (16 + lane if wanted == source else place for place, (wanted, lane) in enumerate(places))
+            result = _shuffle(builder, result, builder.extract_value(vectors, source), lanes)
+        return result
+
+    return _unary(lambda vectors: vectors.dtype, build)
+
+
 def _zippers(count: int, run: int) -> tuple[Callable[[Lanes, Lanes], Lanes], ...]:
     """Make the two functions that interleave runs of lanes by halves: from each half's front, and from its back."""
     half, quarter = count // 2, count // 4
@@ -311,7 +326,8 @@ to_u8, to_i16, to_i32, to_f32 = (converter(dtype) for dtype in (types.uint8, typ
 as_u8, as_i16, as_u16, as_i32, as_u64, as_f32 = (
     reinterpreter(dtype) for dtype in (types.uint8, types.int16, types.uint16, types.int32, types.uint64, types.float32)
 )
-splat_i16, splat_i32, splat_f32 = splatter(I16X16), splatter(I32X8), splatter(F32X8)
+splat_i16, splat_u64, splat_f32 = splatter(I16X16), splatter(U64X4), splatter(F32X8)
+splat_i32 = splatter(I32X8)
 zip_front_8, zip_back_8 = _zippers(32, 1)
 zip_front_16, zip_back_16 = _zippers(16, 1)
 zip_front_32, zip_back_32 = _zippers(8, 1)

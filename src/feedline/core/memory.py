@@ -61,9 +61,9 @@ def _storer(stored: Any) -> Callable[[int, Any], None]:
     return store
 
 
-load_u8, load_u16, load_i16, load_u32, load_i32, load_i64 = (
+load_u8, load_i8, load_u16, load_i16, load_u32, load_i32, load_i64 = (
     loader(stored, types.int64)
-    for stored in (types.uint8, types.uint16, types.int16, types.uint32, types.int32, types.int64)
+    for stored in (types.uint8, types.int8, types.uint16, types.int16, types.uint32, types.int32, types.int64)
 )
 load_f32 = loader(types.float32)
 store_8, store_16, store_32, store_64, store_f32 = (
@@ -91,7 +91,9 @@ def table(values: np.ndarray) -> Callable[[], int]:
     name = "table_" + hashlib.sha256(values.tobytes()).hexdigest()[:16]
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ptrtoint(context.insert_const_bytes(builder.module, values.tobytes(), name), _I64)
+        data = context.insert_unique_const(builder.module, name, cgutils.make_bytearray(values.tobytes()))
+        data.align = 64
+        return builder.ptrtoint(data, _I64)
 
     return intrinsic(lambda _: (types.int64(), emit))
 

@@ -4,7 +4,7 @@ from feedline.backends.cpu.jobs import AXIS, JPEG, job_at, pass_at
 from feedline.backends.cpu.resample import filter_bytes_down, paint_fill, resample
 from feedline.backends.cpu.sample_planes import reversals, sample_planes, upright_size
 from feedline.backends.cpu.taps import fill_taps, overshoots, reserve_taps, span
-from feedline.codecs.jpeg.decoder import ceil_div
+from feedline.codecs.jpeg.scan import ceil_div
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import Record, fence, fetch_add, record_reader, stack_bytes
 from feedline.core.planes import DONE, NEEDS_ROOM, Window

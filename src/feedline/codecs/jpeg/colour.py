@@ -4,6 +4,8 @@ Bounds: rows are read and written in whole vectors, up to 33 bytes past `count` 
 The decoder pads its rows for that.
 """
 
+from typing import NamedTuple
+
 from feedline.codecs.jpeg.idct import pair_weights
 from feedline.core.jit import inline, routine
 from feedline.core.lanes import (
@@ -24,10 +26,23 @@ from feedline.core.lanes import (
     zip_front_8,
     zip_front_16,
 )
+from feedline.core.memory import load_u8, store_8
+from feedline.core.planes import Planes, Window
 
 # For every chroma value these round exactly as libjpeg's 16-bit fractions do, less a whole number.
 _RED_FROM_CR, _BLUE_FROM_CB = 13173, -7471  # 1.402 - 1, 1.772 - 2
 _GREEN_FROM_BOTH = pair_weights(-22554, 18734)  # -0.344, -0.714 + 1
+
+
+class Chroma(NamedTuple):
+    """The two chroma planes before upsampling, and their size in the whole picture."""
+
+    planes: Planes
+    side: int  # of a decoded block
+    across: int  # how many times they are to be upsampled
+    down: int
+    height: int
+    width: int
 
 
 @inline
@@ -36,7 +51,7 @@ def _blend_rows(near: int, far: int) -> Lanes:
 
 
 @routine
-def double_across(near: int, far: int, target: int, count: int, doubled_down: bool) -> None:
+def _double_across(near: int, far: int, target: int, count: int, doubled_down: bool) -> None:
     """Upsample a row to `count` pixels. `far` is the next nearest row, or `near` itself unless `doubled_down`."""
     even_bias, odd_bias = (8, 7) if doubled_down else (4, 8)
     for x in range(0, (count + 1) // 2, 16):
@@ -47,7 +62,7 @@ def double_across(near: int, far: int, target: int, count: int, doubled_down: bo
 
 
 @routine
-def blend_down(near: int, far: int, target: int, count: int, bias: int) -> None:
+def _blend_down(near: int, far: int, target: int, count: int, bias: int) -> None:
     for x in range(0, count, 16):
         store(target + x, to_u8(_blend_rows(near + x, far + x) + bias >> 2))
 
@@ -65,7 +80,7 @@ def _to_rgb(luma: Lanes, cb: Lanes, cr: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @routine
-def convert_row(row: int, plane: int, count: int) -> None:
+def _convert_row(row: int, plane: int, count: int) -> None:
     """Turn Y, Cb and Cr into R, G and B where they lie."""
     for at in range(row, row + count, 32):
         luma, cb, cr = load_u8x32(at), load_u8x32(at + plane), load_u8x32(at + 2 * plane)
@@ -75,3 +90,26 @@ def convert_row(row: int, plane: int, count: int) -> None:
         store(at, pack_u8(front[0], back[0]))
         store(at + plane, pack_u8(front[1], back[1]))
         store(at + 2 * plane, pack_u8(front[2], back[2]))
+
+
+@routine
+def finish_rows(planes: Planes, chroma: Chroma, rows: Window, width: int) -> None:
+    """Upsample and convert these rows of a picture `width` wide."""
+    left = rows.left & -chroma.across
+    for y in range(rows.top, rows.bottom):
+        target = planes.origin + y * planes.row + left
+        near_y = y >> chroma.down - 1
+        far_y = min(max(near_y + 2 * (y & 1) - 1, 0), chroma.height - 1) if chroma.down == 2 else near_y
+        for index in range(2 if chroma.across * chroma.down > 1 else 0):
+            start, upsampled = chroma.planes.origin + index * chroma.planes.plane, target + (index + 1) * planes.plane
+            near, far = start + near_y * chroma.planes.row, start + far_y * chroma.planes.row
+            if chroma.across == 1:
+                _blend_down(near + left, far + left, upsampled, rows.right - left, 1 + (y & 1))
+                continue
+            for source in (near, far):  # at the picture's edges the outermost sample stands in for its neighbour
+                if left == 0:
+                    store_8(source - 1, load_u8(source))
+                if rows.right == width:
+                    store_8(source + chroma.width, load_u8(source + chroma.width - 1))
+            _double_across(near + left // 2, far + left // 2, upsampled, rows.right - left, chroma.down == 2)
+        _convert_row(target, planes.plane, rows.right - left)

@@ -3,64 +3,65 @@
 An entry's last symbol needs only its code and the first bit of its value inside the index: that bit gives the sign,
 so the value is all the bits consumed plus a constant. The symbol before it, if there is one, lies wholly inside.
 
+A table is known by its *selector*: an address whose low six bits are also the shift that makes its index.
 Bounds: codes are checked to fit their lengths before any entry is written, so indices stay below `1 << bits`.
 """
+
+from typing import NamedTuple
 
 from feedline.codecs.jpeg.header import count_symbols
 from feedline.core.jit import inline, routine
 from feedline.core.memory import c_memcmp, copy_bytes, load_i64, load_u8, shift_right, store_64
 
-# The bytes of an 8-byte entry. In an entry of one symbol, FIRST_* repeat that symbol.
-USED, ADVANCE, FIRST_ADVANCE, FIRST_USED, FIRST_VALUE, BIAS = 0, 1, 2, 3, 4, 6
-END_OF_BLOCK = 128
-"""An advance that passes every coefficient."""
-_LONG_CODE = END_OF_BLOCK << 8 * ADVANCE | END_OF_BLOCK << 8 * FIRST_ADVANCE  # it uses no bits
+# The bytes of an 8-byte entry. A reader's state counts coefficients, 64 a block; it becomes (state + ADVANCE) & MASK.
+# An entry of zeros is a code too long for the table.
+USED, ADVANCE, PLACES, MASK, FIRST_VALUE, BIAS = 0, 1, 2, 3, 4, 6
+BLOCK = 64
+LONGEST_FIRST_ADVANCE = 4
+"""So within this many coefficients of a block's end, a pair might straddle it."""
+REACH = 16
+"""An entry's values fall within this many coefficients. PLACES is 4 * (REACH * the first's place + the last's)."""
+STAND_STILL = 0xFF << 8 * MASK
 
-DC_BITS, AC_BITS, SMALL_AC_BITS = 8, 11, 8
+_DC_BITS, _AC_BITS, _SMALL_AC_BITS = 8, 11, 8
 _LARGEST_SIZE = 10  # larger values take the slow way, which bounds the bits that an entry uses
-
-# Before a table's entries lie its index width and the code list that it was built from.
-_PREFACE = 320
-_WIDTH, _CODES = -_PREFACE, -_PREFACE + 8
-_DC_BYTES, _AC_BYTES = _PREFACE + (8 << DC_BITS), _PREFACE + (8 << AC_BITS)
+_ENTRIES = _AC_BITS  # from a selector to its entries; this aligns the tables that matter
+_PREFACE = 320  # before a table lie its selector and the code list that it was built from
+_DC_BYTES, _AC_BYTES = _PREFACE + 128 + (8 << _DC_BITS), _PREFACE + 128 + (8 << _AC_BITS)
 
 
-@inline
-def dc_table(kept: int, slot: int) -> int:
-    return kept + slot * (_DC_BYTES + _AC_BYTES) + _PREFACE
-
-
-@inline
-def ac_table(kept: int, slot: int) -> int:
-    return dc_table(kept, slot) + _DC_BYTES
+class Selectors(NamedTuple):
+    dc: int  # 0 if a code list is invalid
+    pairs: int
+    singles: int
 
 
 @inline
-def index_shift(entries: int) -> int:
-    return 64 - load_i64(entries + _WIDTH)
+def entry_for(selector: int, bits: int) -> int:
+    return selector + _ENTRIES + 8 * shift_right(bits, selector)
 
 
 @inline
-def extend(raw: int, size: int) -> int:
-    """JPEG writes a negative value with a leading 0 bit."""
-    return raw if 2 * raw >> size or size == 0 else raw - (1 << size) + 1
+def _codes_of(selector: int) -> int:
+    return (selector & -64) - _PREFACE + 8
 
 
 @inline
-def advance_of(symbol: int) -> int:
-    return END_OF_BLOCK if symbol & 15 == 0 and symbol != 0xF0 else (symbol >> 4) + 1
+def _advance_of(symbol: int, is_dc: bool) -> int:
+    return BLOCK if symbol & 15 == 0 and symbol != 0xF0 and not is_dc else (symbol >> 4) + 1
 
 
 @routine
-def read_long_code(entries: int, bits: int) -> tuple[int, int, int]:
-    """Decode one symbol without the table: (bits used, symbol, value). No bits are used if no code matches."""
-    codes, first_code, first_symbol = entries + _CODES, 0, 16
+def read_long_code(selector: int, bits: int, is_dc: bool) -> tuple[int, int, int]:
+    """Decode one symbol without the table: (bits used, advance, value). No bits are used if no code matches."""
+    codes, first_code, first_symbol = _codes_of(selector), 0, 16
     for length in range(1, 17):
         count, rank = load_u8(codes + length - 1), shift_right(bits, 64 - length) - first_code
         if rank < count:
             symbol = load_u8(codes + first_symbol + rank)
             size = symbol & 15
-            return length + size, symbol, extend(shift_right(bits, 64 - length - size) & (1 << size) - 1, size)
+            raw = shift_right(bits, 64 - length - size) & (1 << size) - 1
+            return length + size, _advance_of(symbol, is_dc), raw if 2 * raw >> size else raw - (1 << size) + 1
         first_code, first_symbol = 2 * (first_code + count), first_symbol + count
     return 0, 0, 0
 
@@ -73,9 +74,9 @@ def _is_valid(codes: int, is_dc: bool) -> bool:
         if code >= 1 << length:
             return False
     largest = 0
-    for index in range(count_symbols(codes)):
+    for index in range(count_symbols(codes) if is_dc else 0):
         largest |= load_u8(codes + 16 + index)
-    return largest < 16 or not is_dc
+    return largest < 16
 
 
 @inline
@@ -85,22 +86,23 @@ def _fill(entries: int, first: int, count: int, entry: int) -> None:
 
 
 @routine
-def _fill_singles(codes: int, entries: int, bits: int) -> None:
-    _fill(entries, 0, 1 << bits, _LONG_CODE)
+def _fill_singles(codes: int, entries: int, bits: int, is_dc: bool) -> None:
     code, symbols = 0, codes + 16
     for length in range(1, bits + 1):
         for _ in range(load_u8(codes + length - 1)):
-            size, advance = load_u8(symbols) & 15, advance_of(load_u8(symbols))
+            size, advance = load_u8(symbols) & 15, _advance_of(load_u8(symbols), is_dc)
             signed = min(size, 1)
-            spare = bits - length - signed
-            if spare >= 0 and size <= _LARGEST_SIZE:
-                used = length + size
-                entry = used | advance << 8 * ADVANCE | advance << 8 * FIRST_ADVANCE | used << 8 * FIRST_USED
+            spare, mask = bits - length - signed, 256 - BLOCK if advance == BLOCK else 0xFF
+            entry = length + size | advance << 8 * ADVANCE | 4 * (min(advance, REACH) - 1) << 8 * PLACES | mask << 8 * MASK
+            if spare < 0 or size > _LARGEST_SIZE:
+                _fill(entries, code << bits - length, 1 << bits - length, 0)
+            else:
                 for sign in range(signed + 1):
-                    bias = -(code << size) - (0 if sign else (1 << size) - 1)
+                    bias = -(code << size) - (0 if sign else (1 << size) - 1)  # a negative value starts with a 0 bit
                     _fill(entries, (code << signed | sign) << spare, 1 << spare, entry | bias << 8 * BIAS)
             code, symbols = code + 1, symbols + 1
         code *= 2
+    _fill(entries, code // 2, (1 << bits) - code // 2, 0)
 
 
 @routine
@@ -109,39 +111,52 @@ def _fill_pairs(singles: int, entries: int, bits: int) -> None:
     while index < 1 << bits:
         first = load_i64(singles + 8 * index)
         used, advance = first & 255, first >> 8 * ADVANCE & 255
-        if advance == END_OF_BLOCK or used >= bits:
+        if not 0 < advance <= LONGEST_FIRST_ADVANCE or used >= bits:
             store_64(entries + 8 * index, first)
             index += 1
             continue
         spare = bits - used
         prefix = index >> spare
-        value = prefix + (first >> 8 * BIAS) & 0xFFFF
-        opening = first & 0xFFFFFFFF | value << 8 * FIRST_VALUE
+        opening = first & 0xFFFF | 4 * REACH * (advance - 1) << 8 * PLACES | (prefix + (first >> 8 * BIAS) & 0xFFFF) << 8 * FIRST_VALUE
         for rest in range(1 << spare):
             # The second symbol is known if it is the same whichever bits come after the index.
             second = load_i64(singles + 8 * (rest << used))
-            known = (second == load_i64(singles + 8 * ((rest + 1 << used) - 1))) & (second != _LONG_CODE)
-            bias = (second >> 8 * BIAS) - (prefix << (second & 63))
-            pair = opening + (second & 0xFFFF) | bias << 8 * BIAS
-            store_64(entries + 8 * (index + rest), pair if known else first)
+            known = (second == load_i64(singles + 8 * ((rest + 1 << used) - 1))) & (second != 0)
+            ends_block, fits = second & BLOCK << 8 * ADVANCE != 0, advance + (second >> 8 * ADVANCE & 255) <= REACH
+            pair = opening + second + (0 if ends_block else 4 * advance << 8 * PLACES) - (prefix << 8 * BIAS << (second & 63))
+            store_64(entries + 8 * (index + rest), pair if known & (ends_block | fits) else first)
         index += 1 << spare
 
 
+@inline
+def _holds(table: int, codes: int) -> bool:
+    return load_i64(table) != 0 and c_memcmp(codes, table + 8, 16 + count_symbols(codes)) == 0
+
+
+@inline
+def _label(table: int, codes: int, bits: int) -> int:
+    """Returns the address of the entries."""
+    store_64(table, table + _PREFACE + 64 - bits)
+    copy_bytes(table + 8, codes, 16 + count_symbols(codes))
+    return load_i64(table) + _ENTRIES
+
+
 @routine
-def build_table(codes: int, entries: int, is_dc: bool, small_scan: bool, kept: int) -> bool:
-    """Make `entries` decode the code list at `codes`, unless it does already. False if the list is invalid."""
-    size, width = 16 + count_symbols(codes), load_i64(entries + _WIDTH)
-    repeated = width > 0 and c_memcmp(codes, entries + _CODES, size) == 0
-    # A full table takes longer to build than a small scan takes to decode, unless the files share it.
-    bits = DC_BITS if is_dc else SMALL_AC_BITS if small_scan and not repeated else AC_BITS
-    if repeated and width == bits:
-        return True
-    if not _is_valid(codes, is_dc):
-        return False
-    singles = entries if is_dc else ac_table(kept, 3)
-    _fill_singles(codes, singles, bits)
-    if not is_dc:
-        _fill_pairs(singles, entries, bits)
-    store_64(entries + _WIDTH, bits)
-    copy_bytes(entries + _CODES, codes, size)
-    return True
+def tables_for(dc_codes: int, ac_codes: int, small_scan: bool, kept: int, slot: int) -> Selectors:
+    """Build one of three sets of tables in the kept memory, unless the last file left the same there."""
+    dc = kept + slot * (_DC_BYTES + 2 * _AC_BYTES)
+    pairs, singles = dc + _DC_BYTES, dc + _DC_BYTES + _AC_BYTES
+    if not _holds(dc, dc_codes):
+        if not _is_valid(dc_codes, True):
+            return Selectors(0, 0, 0)
+        _fill_singles(dc_codes, _label(dc, dc_codes, _DC_BITS), _DC_BITS, True)
+    repeated = _holds(pairs, ac_codes)
+    if not repeated or load_i64(pairs) & 63 != 64 - _AC_BITS:
+        if not _is_valid(ac_codes, False):
+            return Selectors(0, 0, 0)
+        # Full tables take longer to build than a small scan takes to decode, unless the files share them.
+        bits = _SMALL_AC_BITS if small_scan and not repeated else _AC_BITS
+        entries = _label(singles, ac_codes, bits)
+        _fill_singles(ac_codes, entries, bits, False)
+        _fill_pairs(entries, _label(pairs, ac_codes, bits), bits)
+    return Selectors(load_i64(dc), load_i64(pairs), load_i64(singles))

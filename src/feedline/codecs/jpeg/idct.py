@@ -1,16 +1,15 @@
 """libjpeg's accurate integer inverse DCT, on two blocks at once: one in each half of a vector.
 
 Its butterflies are exact in integers, so they are multiplied out here into a matrix that suits multiply-add-pairs.
-Coefficients are stored in the order in which those pairs are wanted, which saves the shuffles of both passes.
 
-Bounds: reads and zeroes one `PAIR_BYTES` block pair, and writes 16 bytes in each of 8 rows.
+Bounds: writes 16 bytes in each of 8 rows.
 """
 
 from collections.abc import Callable
 
-import numpy as np
 from numba import types
 
+from feedline.codecs.jpeg.coefficients import COLUMNS, rows_of, take
 from feedline.core.jit import inline, routine
 from feedline.core.lanes import (
     Lanes,
@@ -20,44 +19,16 @@ from feedline.core.lanes import (
     as_u64,
     constant,
     equal_bits,
-    load_i16x16,
     multiply_add_pairs,
     pack_i16,
     pack_u8,
     shuffler,
-    splat_i16,
     store,
     zip_back_32,
     zip_back_64,
     zip_front_32,
     zip_front_64,
 )
-from feedline.core.memory import load_u8, store_16, table
-
-PAIR_BYTES = 288
-"""256 bytes of coefficients, then room for the writes of symbols that fall past a block's end."""
-SECOND_BLOCK = 16
-
-_ZIGZAG = sorted(
-    ((row, column) for row in range(8) for column in range(8)),
-    key=lambda at: (sum(at), at[0] if sum(at) % 2 else at[1]),
-)
-_PAIRED = [0, 4, 2, 6, 1, 3, 5, 7]
-_NOWHERE = 128
-
-
-def _slot(row: int, column: int) -> int:
-    """Vector = (pair of rows, four of the columns); lane = (column, row of the pair)."""
-    down, across = _PAIRED.index(row), _PAIRED.index(column)
-    return 32 * (down // 2) + 16 * (across // 4) + 2 * (across % 4) + down % 2
-
-
-def slot_table(places: dict[tuple[int, int], int]) -> Callable[[], int]:
-    """The int16 index of each coefficient, in the order of the scan. Those without a place are thrown away."""
-    return table(np.array([places.get(at, _NOWHERE) for at in _ZIGZAG] + [_NOWHERE] * 192, np.uint8))
-
-
-full_slots = slot_table({at: _slot(*at) for at in _ZIGZAG})
 
 
 def pair_weights(first: int, second: int) -> Callable[[], Lanes]:
@@ -74,6 +45,10 @@ _LOW_3, _HIGH_3 = pair_weights(2260, -6436), pair_weights(9633, -11363)
 COLUMN_SHIFT, ROW_SHIFT = 11, 18
 COLUMN_ROUNDING, ROW_ROUNDING = 1 << 10, (1 << 17) + (128 << 18)
 
+_PAIRS = ((0, 4), (2, 6), (1, 3), (5, 7))
+_low_04, _low_26, _low_13, _low_57 = (rows_of(pair, 0) for pair in _PAIRS)
+_high_04, _high_26, _high_13, _high_57 = (rows_of(pair, 1) for pair in _PAIRS)
+_pair_columns = shuffler(half + COLUMNS.index(column) for half in (0, 8) for pair in _PAIRS for column in pair)
 transpose_bytes = shuffler(
     half + 4 * column + row for half in (0, 16) for row in range(4) for column in range(4)
 )
@@ -103,18 +78,9 @@ def _transform(c04: Lanes, c26: Lanes, c13: Lanes, c57: Lanes, rounding: int, sh
 
 
 @inline
-def take(coefficients: int, quantiser: int, vector: int) -> Lanes:
-    """Dequantise a vector, and leave it zero for the next block."""
-    values = load_i16x16(coefficients + 32 * vector)
-    store(coefficients + 32 * vector, splat_i16(0))
-    return values * load_i16x16(quantiser + 32 * vector)
-
-
-@inline
-def _columns(pair: int, quantiser: int, part: int) -> tuple[Lanes, ...]:
-    c04, c26 = take(pair, quantiser, part), take(pair, quantiser, 2 + part)
-    c13, c57 = take(pair, quantiser, 4 + part), take(pair, quantiser, 6 + part)
-    return _transform(c04, c26, c13, c57, COLUMN_ROUNDING, COLUMN_SHIFT)
+def _row(low: Lanes, high: Lanes) -> Lanes:
+    both = pack_i16(low, high)
+    return _pair_columns(both, both)
 
 
 @inline
@@ -135,19 +101,12 @@ def _four_rows(row0: Lanes, row1: Lanes, row2: Lanes, row3: Lanes, target: int, 
 
 
 @routine
-def inverse_dct(pair: int, quantiser: int, target: int, stride: int) -> bool:
+def inverse_dct(left: int, right: int, quantiser: int, target: int, stride: int) -> bool:
     """False if the values are so large that builds of libjpeg overflow, each in its own way."""
-    a, b = _columns(pair, quantiser, 0), _columns(pair, quantiser, 1)
-    top = _four_rows(pack_i16(a[0], b[0]), pack_i16(a[1], b[1]), pack_i16(a[2], b[2]), pack_i16(a[3], b[3]), target, stride)
+    c = take(left, right, quantiser)
+    a = _transform(_low_04(c), _low_26(c), _low_13(c), _low_57(c), COLUMN_ROUNDING, COLUMN_SHIFT)
+    b = _transform(_high_04(c), _high_26(c), _high_13(c), _high_57(c), COLUMN_ROUNDING, COLUMN_SHIFT)
+    top = _four_rows(_row(a[0], b[0]), _row(a[1], b[1]), _row(a[2], b[2]), _row(a[3], b[3]), target, stride)
     lower = target + 4 * stride
-    bottom = _four_rows(pack_i16(a[4], b[4]), pack_i16(a[5], b[5]), pack_i16(a[6], b[6]), pack_i16(a[7], b[7]), lower, stride)
+    bottom = _four_rows(_row(a[4], b[4]), _row(a[5], b[5]), _row(a[6], b[6]), _row(a[7], b[7]), lower, stride)
     return equal_bits((top | bottom) >> 15, 0) == 0xFFFF
-
-
-@routine
-def spread_quantiser(source: int, order: int, quantiser: int) -> None:
-    """Lay a file's table out like a pair of blocks whose slots are `order`. `quantiser` is `PAIR_BYTES` long."""
-    for index in range(64):
-        at = quantiser + 2 * load_u8(order + index)
-        store_16(at, load_u8(source + index))
-        store_16(at + SECOND_BLOCK, load_u8(source + index))

@@ -1,17 +1,16 @@
 """Inverse DCTs that give 4, 2 or 1 pixels a side, for `draft=True`: each the mean of the pixels it stands for.
 
-Only the lowest 4×4 frequencies are kept. Bounds: as in `idct`, but it writes 8 bytes in each of `side` rows.
+Only the lowest 4×4 frequencies are kept. Bounds: writes 8 bytes in each of `side` rows.
 """
 
 import numpy as np
 
+from feedline.codecs.jpeg.coefficients import COLUMNS, rows_of, take
 from feedline.codecs.jpeg.idct import (
     COLUMN_ROUNDING,
     COLUMN_SHIFT,
     ROW_ROUNDING,
     ROW_SHIFT,
-    slot_table,
-    take,
     transpose_bytes,
 )
 from feedline.core.jit import inline, routine
@@ -28,15 +27,11 @@ from feedline.core.lanes import (
 )
 from feedline.core.memory import load_i32, store_64, table
 
-_PAIRED = [0, 2, 1, 3]
-
-reduced_slots = slot_table(
-    {(row, column): 16 * (row % 2) + 2 * _PAIRED.index(column) + row // 2 for row in range(4) for column in range(4)}
-)
+_even_rows, _odd_rows = rows_of((0, 2), 0), rows_of((1, 3), 0)
 
 
 def _mean_basis(side: int) -> np.ndarray:
-    basis = np.sqrt(2) * np.cos(np.outer(np.arange(8) + 0.5, _PAIRED) * np.pi / 8)
+    basis = np.sqrt(2) * np.cos(np.outer(np.arange(8) + 0.5, COLUMNS[:4]) * np.pi / 8)
     basis[:, 0] = 1
     return np.resize(np.rint(8192 * basis.reshape(side, -1, 4).mean(axis=1)), (4, 4))
 
@@ -59,8 +54,9 @@ def _two_samples(even: Lanes, odd: Lanes, basis: int, first: int, rounding: int,
 
 
 @routine
-def reduced_inverse_dct(pair: int, quantiser: int, target: int, stride: int, side: int) -> None:
-    basis, even, odd = _bases() + 32 * (side // 2), take(pair, quantiser, 0), take(pair, quantiser, 1)
+def reduced_inverse_dct(first: int, second: int, quantiser: int, target: int, stride: int, side: int) -> None:
+    coefficients = take(first, second, quantiser)
+    basis, even, odd = _bases() + 32 * (side // 2), _even_rows(coefficients), _odd_rows(coefficients)
     upper = as_i32(_two_samples(even, odd, basis, 0, COLUMN_ROUNDING, COLUMN_SHIFT))
     lower = as_i32(_two_samples(even, odd, basis, 2, COLUMN_ROUNDING, COLUMN_SHIFT))
     even, odd = as_i16(_even_pairs(upper, lower)), as_i16(_odd_pairs(upper, lower))

@@ -1,15 +1,16 @@
-"""Decode through a store of seek points: use a file's if they are there, and record them if not.
+"""Decode through a store of seek points: use a file's if they are there, and keep a share of them if not.
 
 They are keyed on a digest of the bytes in hand, so no change to a file can make them wrong.
 Bounds: an entry is used only if its size is what its interval and this picture's MCUs call for.
 """
 
-from feedline.caches.store import NO_STORE, OVERHEAD_BYTES, get, has_room, locate, put
-from feedline.codecs.jpeg.decoder import ceil_div, count_mcus, decode
-from feedline.codecs.jpeg.entropy import NEVER, POINT_BYTES, SeekPoints
+from feedline.caches.store import NO_STORE, OVERHEAD_BYTES, get, locate, put
+from feedline.codecs.jpeg.decoder import SeekPoints, decode
+from feedline.codecs.jpeg.scan import ceil_div, count_mcus
+from feedline.codecs.jpeg.survey import POINT_BYTES
 from feedline.core.digest import digest
 from feedline.core.jit import inline
-from feedline.core.memory import Record, load_u32, store_32
+from feedline.core.memory import Record, copy_bytes, load_u32, store_32
 from feedline.core.planes import DONE, NEEDS_ROOM, Planes, Window
 from feedline.core.scratch import overflowed, reserve
 
@@ -21,7 +22,12 @@ _INTERVAL_BYTES = 4  # an entry is its interval, then its points
 
 @inline
 def _entry_bytes(mcus: int, interval: int) -> int:
-    return _INTERVAL_BYTES + POINT_BYTES * ((mcus - 1) // interval)
+    return _INTERVAL_BYTES + POINT_BYTES * ceil_div(mcus, interval)
+
+
+@inline
+def _affordable(size: int, share: float) -> int:
+    return (int(size * min(share, LARGEST_SHARE)) - OVERHEAD_BYTES - _INTERVAL_BYTES) // POINT_BYTES
 
 
 @inline
@@ -29,24 +35,27 @@ def decode_with_index(
     data: int, size: int, header: Record, window: Window, reduction: int, store: int, share: float, arena: Record
 ) -> tuple[int, Planes]:
     """As `decode`. New seek points take at most `share` of the file's size."""
-    points, key, new_bytes, buffer = SeekPoints(0, NEVER, False), 0, 0, 0
-    most = int(size * LARGEST_SHARE) - OVERHEAD_BYTES
-    if store != NO_STORE and most >= _INTERVAL_BYTES + POINT_BYTES:
-        buffer, (down, across) = reserve(arena, most), count_mcus(header)
-        if overflowed(arena):
-            return NEEDS_ROOM, Planes(0, 0, 0)
+    down, across = count_mcus(header)
+    mcus, most = down * across, _entry_bytes(down * across, 1)
+    buffer = reserve(arena, most)
+    if overflowed(arena):
+        return NEEDS_ROOM, Planes(0, 0, 0)
+    # With fewer points than this, reaching a window would cost more than a survey.
+    fewest, points, key = max(down // 2, 2), SeekPoints(buffer + _INTERVAL_BYTES, 0), 0
+    indexed = store != NO_STORE and _affordable(size, LARGEST_SHARE) >= fewest
+    if indexed:
         key = digest(data, size, 0)
         entry = locate(store, key)
         found = get(store, key, entry, buffer, most)
         interval = load_u32(found) if found != 0 and entry.size >= _INTERVAL_BYTES else 0
-        affordable = (min(int(size * share) - OVERHEAD_BYTES, most) - _INTERVAL_BYTES) // POINT_BYTES
-        if interval > 0 and entry.size == _entry_bytes(down * across, interval):
-            points = SeekPoints(found + _INTERVAL_BYTES, interval, True)
-        elif affordable > 0 and has_room(store, POINT_BYTES * affordable):
-            interval = ceil_div(down * across, affordable + 1)
-            store_32(buffer, interval)
-            points, new_bytes = SeekPoints(buffer + _INTERVAL_BYTES, interval, False), _entry_bytes(down * across, interval)
+        if interval > 0 and entry.size == _entry_bytes(mcus, interval):
+            points = SeekPoints(found + _INTERVAL_BYTES, interval)
     status, planes = decode(data, size, header, window, reduction, points, arena)
-    if status == DONE and new_bytes > 0:
-        put(store, key, buffer, new_bytes)
+    if indexed and status == DONE and points.interval == 0:
+        # If the store is too small for all files to have enough, the first ones get them.
+        interval = ceil_div(mcus, max(_affordable(size, share), fewest))
+        store_32(buffer, interval)
+        for number in range(1, ceil_div(mcus, interval) if interval > 1 else 0):
+            copy_bytes(points.address + POINT_BYTES * number, points.address + POINT_BYTES * number * interval, POINT_BYTES)
+        put(store, key, buffer, _entry_bytes(mcus, interval))
     return status, planes

@@ -1,23 +1,23 @@
 """The scan as a plain run of bits, without byte stuffing or restart markers.
 
 Bounds: the output is never longer than the input, and is followed by `PADDING` zeros. Readers check their position
-once an MCU, and no MCU is longer than that.
+at least every two MCUs, which are never longer than that.
 """
 
 from feedline.core.jit import inline, routine
 from feedline.core.lanes import equal_bits, load_u8x32, store
 from feedline.core.memory import clear_bytes, load_i64, load_u8, store_8, store_32, swap_bytes, trailing_zeros
 
-PADDING = 6 * 64 * 4 + 64  # six blocks of 31-bit symbols, and a reader's look ahead
+PADDING = 12 * 64 * 4 + 64  # twelve blocks of 31-bit symbols, and a reader's look ahead
 BAD_MARKER = -1
 
 _FIRST_RESTART, _END_OF_IMAGE = 0xD0, 0xD9
 
 
 @inline
-def peek(stream: int, position: int) -> int:
-    """At least 57 bits from bit `position` on, at the top of the word."""
-    return swap_bytes(load_i64(stream + (position >> 3))) << (position & 7)
+def peek(position: int) -> int:
+    """At least 57 bits from the bit whose address is `position`, at the top of the word."""
+    return swap_bytes(load_i64(position >> 3)) << (position & 7)
 
 
 @routine

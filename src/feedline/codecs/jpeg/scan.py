@@ -1,0 +1,72 @@
+"""Make a scan ready for the readers: its bits, and for each of their states a table.
+
+Bounds: it writes the fields of one `SCAN`, whose sizes allow for `MOST_BLOCKS` blocks an MCU.
+"""
+
+from feedline.codecs.jpeg.coefficients import QUANTISER_BYTES, spread_quantiser
+from feedline.codecs.jpeg.huffman import Selectors, tables_for
+from feedline.codecs.jpeg.readers import (
+    BURST,
+    NEVER,
+    QUANTISERS,
+    prepare_idling,
+    scan_at,
+    set_selectors,
+)
+from feedline.codecs.jpeg.stream import BAD_MARKER, unstuff
+from feedline.core.jit import inline, routine
+from feedline.core.memory import Record, load_u32
+
+_SMALL_SCAN_BYTES = 6000
+
+
+@inline
+def ceil_div(a: int, b: int) -> int:
+    return (a + b - 1) // b
+
+
+@inline
+def count_mcus(header: Record) -> tuple[int, int]:
+    luma = header.components[0]
+    return ceil_div(header.height, 8 * luma.down), ceil_div(header.width, 8 * luma.across)
+
+
+@routine
+def open_scan(
+    address: int,
+    data: int,
+    size: int,
+    header: Record,
+    stream: int,
+    segment_ends: int,
+    most_segments: int,
+    for_skimming: bool,
+    kept: int,
+) -> bool:
+    """False if the markers or code lists are bad."""
+    scan, luma = scan_at(address, 0), header.components[0]
+    scan.segments = unstuff(data + header.scan, data + size, stream, segment_ends, most_segments)
+    if scan.segments == BAD_MARKER:
+        return False
+    scan.start, scan.segment_ends = 8 * stream, segment_ends
+    scan.end = scan.start + load_u32(segment_ends + 4 * (scan.segments - 1))
+    scan.restart_interval = header.restart_interval if header.restart_interval > 0 else NEVER
+    scan.mcus_down, scan.mcus_across = count_mcus(header)
+    luma_blocks = luma.across * luma.down
+    scan.blocks_per_mcu = blocks = luma_blocks + header.channels - 1
+    prepare_idling(address)
+
+    tables, reach = Selectors(0, 0, 0), blocks + BURST + 1 if for_skimming else 2 * blocks
+    for index in range(header.channels):
+        component, previous = header.components[index], header.components[max(index - 1, 0)]
+        if index == 0 or component.dc_codes != previous.dc_codes or component.ac_codes != previous.ac_codes:
+            small = size - header.scan < _SMALL_SCAN_BYTES
+            tables = tables_for(data + component.dc_codes, data + component.ac_codes, small, kept, index)
+            if tables.dc == 0:
+                return False
+        spread_quantiser(data + component.quantiser, address + QUANTISERS + QUANTISER_BYTES * index)
+        first = 0 if index == 0 else luma_blocks + index - 1
+        for number in range(component.across * component.down):
+            for block in range(first + number, reach, blocks):
+                set_selectors(address, block, tables)
+    return True
