@@ -70,6 +70,9 @@ class EncodedImages:
         if reasons:
             raise BadSamples(reasons)
 
-    def upright_size(self) -> tuple[np.ndarray, np.ndarray]:
-        height, width, turned = self.headers["height"], self.headers["width"], self.headers["orientation"] >= 5
-        return np.where(turned, width, height), np.where(turned, height, width)
+    def upright_sizes(self) -> np.ndarray:
+        sizes, turned = np.empty((2, len(self.headers))), self.headers["orientation"] >= 5
+        sizes[0], sizes[1] = self.headers["height"], self.headers["width"]
+        if np.count_nonzero(turned):
+            sizes[:, turned] = sizes[::-1, turned]
+        return sizes

@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 CPU_FEATURES: str = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 
 _PACKAGE = Path(__file__).parent.parent
-_FOLDERS_WITH_CALLEES = ("core", "caches", "codecs", "backends")
+_FOLDERS_WITH_CALLEES = ("core", "caches", "codecs", "plan", "backends")
 # Without Numba's runtime nothing in a kernel can allocate, raise or touch a reference count.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -49,9 +49,9 @@ class _LinkedOnly(codegen.JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if not function.is_declaration and not any(b"inline" in words for words in function.attributes):
-                if "feedline" in function.name:
-                    function.add_function_attribute("noinline")
+            is_ours = not function.is_declaration and function.name.startswith("_ZN8feedline")
+            if is_ours and not any(b"inline" in words for words in function.attributes):
+                function.add_function_attribute("noinline")  # a routine stays one copy
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -64,16 +64,13 @@ class _LinkedOnly(codegen.JITCodeLibrary):
 
 
 class _OptimisedOnce(codegen.JITCodeLibrary):
-    """Our loops are vectorised by hand, and have no reference counts for Numba's first round to prune."""
+    """Our loops are vectorised and unrolled by hand, and have no reference counts for Numba's first round to prune."""
 
     def _optimize_final_module(self) -> None:
-        import time,os; t=time.time()
-        options = llvm.create_pipeline_tuning_options(speed_level=int(os.environ.get("O",2)))
-        options.loop_vectorization = options.slp_vectorization = False
-        options.loop_unrolling = bool(int(os.environ.get("U",0)))
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
         passes = llvm.create_pass_builder(self._codegen._tm, options)
         passes.getModulePassManager().run(self._final_module, passes)
-        os.environ.get("V") and print("opt",time.time()-t, len(str(self._final_module).splitlines()))
 
 
 class _Compiler(compiler.Compiler):

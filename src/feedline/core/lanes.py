@@ -180,7 +180,6 @@ def _by_type(floats: str, signed: str, unsigned: str) -> Callable[..., Any]:
     return build
 
 
-# Floats never contract to fused multiply-adds, so that every CPU gives the same bytes.
 for _function, _names in {
     operator.add: ("fadd", "add", "add"),
     operator.sub: ("fsub", "sub", "sub"),
@@ -297,6 +296,16 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
         return context.cast(builder, builder.extract_element(*arguments), vector.dtype, types.int64)
 
     return types.int64(vector, types.int64), emit
+
+
+@intrinsic
+def multiply_add(_: Any, values: Any, factors: Any, addends: Any) -> Any:
+    """Of three float vectors: with one rounding, on any CPU that can."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return call(builder, "llvm.fmuladd.v8f32", arguments[0].type, *arguments)
+
+    return F32X8(F32X8, F32X8, F32X8), emit
 
 
 store = _storer(streaming=False)

@@ -123,6 +123,16 @@ def _stack_bytes(builder: Any) -> Any:
     return builder.ptrtoint(cgutils.alloca_once(builder, ir.ArrayType(_I64, 32)), _I64)
 
 
+def _align_stack(builder: Any) -> None:
+    slot = cgutils.alloca_once(builder, _I64)
+    slot.align = 64
+    builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer(builder, address), _I32(0), _I32(3), _I32(1))
+
+
 def _fence(builder: Any) -> None:
     builder.fence("seq_cst")
 
@@ -131,6 +141,10 @@ copy_bytes = _operation(_copy, 3, types.void)
 clear_bytes = _operation(_clear, 2, types.void)
 stack_bytes = _operation(_stack_bytes, 0)
 """The address of 256 bytes that last until the calling function returns."""
+align_stack = _operation(_align_stack, 0, types.void)
+"""For a function that spills vectors: LLVM would let them straddle cache lines, which can double its time."""
+prefetch = _operation(_prefetch, 1, types.void)
+"""Any address will do."""
 fence = _operation(_fence, 0, types.void)
 swap_bytes = _operation(lambda builder, value: builder.bswap(value), 1)
 shift_right = _operation(lambda builder, value, count: builder.lshr(value, builder.and_(count, _I64(63))), 2)

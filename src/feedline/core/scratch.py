@@ -11,7 +11,7 @@ from feedline.core.memory import Record, address_of, record_reader, record_type
 
 SLACK = 64
 """Bytes before and after every region that whole vectors may read or write."""
-KEPT_BYTES = 1 << 17
+KEPT_BYTES = 1 << 18
 """The size of a zeroed region that outlives a sample, for tables that the next one may share."""
 
 _ARENA = record_type(start=np.int64, capacity=np.int64, used=np.int64, kept=np.int64)

@@ -12,7 +12,7 @@ from feedline.fn.arithmetic import aligned, broadcast_spec, is_per_channel, spec
 from feedline.fn.axes import chosen_axes, require_node
 from feedline.fn.cropping import crop_window, flip
 from feedline.graph.arguments import PerSample, one_of_these, refuse
-from feedline.graph.node import Node, nodes_in
+from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide, each
 from feedline.graph.pictures import Axis, LayoutOp, Size, Tone, Warp, toned, warped
 from feedline.graph.spec import Spec
@@ -101,7 +101,7 @@ def _mean_over(data: Node, axes: list[int], whole_batch: bool, ddof: int, centre
         return sum(total for total, _ in parts) / max(sum(count for _, count in parts) - ddof, 1)  # type: ignore[return-value]
 
     spec, operands = Spec(np.dtype(np.float64), shape), (data, 0 if centre is None else centre)
-    return batch_wide(spec, of_all, *operands) if whole_batch else each(spec, of_each, *operands)
+    return mixing(batch_wide(spec, of_all, *operands)) if whole_batch else each(spec, of_each, *operands)
 
 
 @operator

@@ -11,7 +11,7 @@ from feedline.core.errors import PipelineError
 from feedline.core.ragged import Batch, Ragged
 from feedline.fn.axes import chosen_axes, spatial_names
 from feedline.graph.arguments import PerSample, several
-from feedline.graph.node import Node
+from feedline.graph.node import Node, mixing
 from feedline.graph.params import Context, batch_wide
 from feedline.graph.pictures import Axis, Numbers, Size, Warp, warped
 from feedline.graph.tracing import operator
@@ -47,7 +47,8 @@ def pad(
     targets = dict(zip(numbers, zip(least, multiples, strict=True), strict=True))
     changing = [number for number in numbers if _padded(known[number], *targets[number]) != known[number]] or numbers[:1]
     if names := spatial_names(data, changing):
-        return warped(_pad_window, data, targets={name: targets[n] for name, n in zip(names, changing, strict=True)}, fill=fill_value)
+        by_name = {name: targets[number] for name, number in zip(names, changing, strict=True)}
+        return mixing(warped(_pad_window, data, targets=by_name, fill=fill_value), bool((least < 0).any()))
 
     def pad_all(_: Context, batch: Batch, fill: np.ndarray) -> Ragged:
         shapes = np.array([sample.shape for sample in batch], np.int64)
@@ -61,4 +62,4 @@ def pad(
 
     lengths = (_padded(length, *targets.get(number, (0, 1))) for number, length in enumerate(known))
     spec = dataclasses.replace(data.spec, shape=tuple(None if np.isnan(n) else int(n) for n in lengths), encoded=False)
-    return batch_wide(spec, pad_all, data, fill_value)
+    return mixing(batch_wide(spec, pad_all, data, fill_value), bool((least < 0).any()))

@@ -48,6 +48,9 @@ def replay(name: str, arguments: dict[str, Any], file: str, line: int) -> Call:
 class Op:
     """One operation, of one family. A call makes one or several."""
 
+    mixes_samples = False
+    """Whether a sample's result depends on the others in its batch."""
+
     def __init__(self, inputs: Iterable[Any], *specs: Spec) -> None:
         call = current_call.get()
         assert call is not None, "operations are made inside operators"
@@ -118,6 +121,11 @@ class Node:
     __eq__, __ne__ = _arithmetic("equal"), _arithmetic("not_equal")  # type: ignore[assignment]
     __neg__, __pos__ = _arithmetic("negative"), _arithmetic("positive")
     __abs__, __invert__ = _arithmetic("absolute"), _arithmetic("invert")
+
+
+def mixing(node: Node, mixes_samples: bool = True) -> Node:
+    node.op.mixes_samples = mixes_samples
+    return node
 
 
 def _output_of(call: Call, place: int) -> Node:

@@ -1,5 +1,6 @@
 """What is known of a value before any data is read."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,22 +23,22 @@ class Spec:
     levels: bool = False
     """Whether the values are still 8-bit pixel levels, 0 to 255, whatever the dtype."""
 
-    @property
+    @functools.cached_property
     def is_fixed(self) -> bool:
         return None not in self.shape
 
-    @property
+    @functools.cached_property
     def picture_layout(self) -> str:
         """The layout if this can be a picture, or an empty string."""
         layout = self.layout or {2: "HW", 3: "HWC"}.get(len(self.shape), "")
         return layout if layout in _PICTURE_LAYOUTS else ""
 
-    @property
+    @functools.cached_property
     def is_pixels(self) -> bool:
         """Whether picture kernels can compute with it."""
         return bool(self.picture_layout) and self.dtype.name in PIXEL_TYPES
 
-    @property
+    @functools.cached_property
     def is_image(self) -> bool:
         """Whether it is pixels that say they are, and not just any array of two or three axes."""
         return bool(self.layout) and self.is_pixels

@@ -73,10 +73,11 @@ class Schedule:
     def after(self, cursor: Cursor) -> Cursor:
         return self.settle(Cursor(cursor.epoch, cursor.position + self._span(cursor.position)))
 
-    def samples(self, cursor: Cursor) -> Samples:
-        start = cursor.position
-        positions = np.arange(start + self.shard_id, start + self._span(start), self.num_shards, dtype=np.int64)
+    def samples(self, cursors: list[Cursor]) -> tuple[Samples, list[int]]:
+        """The rows of these steps of one epoch, and how many each step has."""
+        steps = [np.arange(start + self.shard_id, start + self._span(start), self.num_shards) for _, start in cursors]
+        epoch, positions = cursors[0].epoch, np.concatenate(steps) if len(steps) > 1 else steps[0]
         indices = positions % self.size
         if self.shuffle_seed is not None:
-            indices = shuffled(indices, self.size, self.shuffle_seed, cursor.epoch)
-        return Samples(cursor.epoch, positions, indices, positions >= self.size)
+            indices = shuffled(indices, self.size, self.shuffle_seed, epoch)
+        return Samples(epoch, positions, indices, positions >= self.size), [len(step) for step in steps]

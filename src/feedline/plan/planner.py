@@ -61,6 +61,7 @@ class Plan:
             self.order |= reader.order
         random = [op for op in ops if isinstance(op, RandomOp) and op.is_random]
         self.stream_numbers = {op: number for number, op in enumerate(random)}
+        self.mixes_samples = any(op.mixes_samples for op in ops)
         self.steps = _fuse(ops, self.outputs, fuse)
 
     def explain(self) -> str:

@@ -1,4 +1,4 @@
-"""Make one batch, doing about bad samples what `on_error` says."""
+"""Make a few consecutive batches, doing about bad samples what `on_error` says."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline.backends.cpu.executor import Execution, Resources
 from feedline.core.errors import BadSamples, DataError
-from feedline.core.ragged import Batch
+from feedline.core.ragged import Batch, Ragged
 from feedline.core.random import REPLACEMENT, Draws, stream
 from feedline.core.tasks import Steps
 from feedline.graph.inputs import ReadOp
@@ -16,66 +16,89 @@ from feedline.order.schedule import Samples
 from feedline.plan.planner import Step
 
 OnError = Literal["raise", "skip", "replace"]
-_MOST_ROUNDS = 64
+_MOST_REPLACEMENTS = 64
 
 
 @dataclass
-class BatchMaker:
-    resources: Resources
-    samples: Samples
-    seed: int
-    size: int
-    on_error: OnError
+class Made:
     outputs: list[Batch] = field(default_factory=list)
     errors: list[DataError] = field(default_factory=list)
-    seconds: dict[Step, float] = field(default_factory=dict)
-    slow_decodes: int = 0
+    """Of the samples that were skipped or replaced."""
+    failure: DataError | None = None
 
-    def __post_init__(self) -> None:
-        self._execution = Execution(self.resources, self.samples, self.seed)
+
+class BatchMaker:
+    def __init__(self, resources: Resources, seed: int, size: int, on_error: OnError) -> None:
+        self._resources, self._seed, self._size, self._on_error = resources, seed, size, on_error
+        self._execution: Execution | None = None
+        self.seconds: dict[Step, float] = {}
+        self.slow_decodes = 0
 
     def spent(self, seconds: float) -> None:
-        step = self._execution.step
-        self.seconds[step] = self.seconds.get(step, 0.0) + seconds
+        if self._execution is not None:
+            self.seconds[self._execution.step] = self.seconds.get(self._execution.step, 0.0) + seconds
 
-    def make(self) -> Steps[None]:
-        """The batch is made afresh without its bad samples, so that no step has to allow for holes."""
-        tries = dict.fromkeys(self.samples.positions.tolist(), 0) if self.on_error != "raise" else {}
-        while True:
+    def make(self, samples: Samples, counts: list[int]) -> Steps[list[Made]]:
+        """Cheap batches are made as one and then cut apart, since Python's cost is by the batch."""
+        edges = np.cumsum([0, *counts]).tolist()
+        parts = [slice(start, end) for start, end in zip(edges, edges[1:], strict=False)]
+        if len(parts) > 1:
             try:
-                self.outputs = yield from self._execution.run()
+                outputs = yield from self._run(samples)
+                return [Made([_rows(output, part) for output in outputs]) for part in parts]
+            except BadSamples:
+                pass
+        batches = []
+        for part in parts:
+            batches.append((yield from self._make_one(Samples(samples.epoch, *(rows[part] for rows in samples[1:])))))
+        return batches
+
+    def _run(self, samples: Samples) -> Steps[list[Batch]]:
+        self._execution = Execution(self._resources, samples, self._seed)
+        outputs = yield from self._execution.run()
+        self.slow_decodes += self._execution.slow_decodes
+        return outputs
+
+    def _make_one(self, samples: Samples) -> Steps[Made]:
+        """The batch is made afresh without its bad samples, so that no step has to allow for holes."""
+        errors: list[DataError] = []
+        tries: dict[int, int] = {}
+        while max(tries.values(), default=0) <= _MOST_REPLACEMENTS:
+            try:
+                return Made((yield from self._run(samples)), errors)
             except BadSamples as bad:
                 rows = sorted(bad.reasons)
-                errors = [self._error(row, bad) for row in rows]
-            else:
-                self.slow_decodes = self._execution.slow_decodes
-                return
-            if self.on_error == "raise":
-                raise errors[0]
-            self.errors += errors
-            self.samples = self._without(rows, tries)
-            self._execution = Execution(self.resources, self.samples, self.seed)
+                errors += [self._error(int(samples.indices[row]), bad.reasons[row], bad.remedy) for row in rows]
+            if self._on_error == "raise":
+                return Made(failure=errors[0])
+            samples = self._without(samples, rows, tries)
+        message = f"Too many samples are bad: {_MOST_REPLACEMENTS} replacements in a row failed. The first:\n{errors[0]}"
+        return Made(failure=DataError(message, errors[0].source, errors[0].index))
 
-    def _error(self, row: int, bad: BadSamples) -> DataError:
-        index, op = int(self.samples.indices[row]), self._execution.op
-        assert op is not None
+    def _error(self, index: int, reason: str, remedy: str) -> DataError:
+        assert self._execution is not None
+        op = self._execution.op
         reader = next((earlier for earlier in ops_behind(op.outputs) if isinstance(earlier, ReadOp)), None)
-        name = self.resources.sources[reader].name(index) if reader else self.resources.name_of(index)
-        remedy = bad.remedy + (', or pass on_error="skip" or "replace"' if self.on_error == "raise" else "")
-        return DataError(f"{name}: {bad.reasons[row]}.\n  in {op.call}\n  {remedy}.", name, index)
+        name = self._resources.sources[reader].name(index) if reader else self._resources.name_of(index)
+        remedy += ', or pass on_error="skip" or "replace"' if self._on_error == "raise" else ""
+        return DataError(f"{name}: {reason}.\n  in {op.call}\n  {remedy}.", name, index)
 
-    def _without(self, rows: list[int], tries: dict[int, int]) -> Samples:
-        epoch, positions, indices, padding = self.samples
-        if self.on_error == "skip" and len(rows) < len(indices):
+    def _without(self, samples: Samples, rows: list[int], tries: dict[int, int]) -> Samples:
+        epoch, positions, indices, padding = samples
+        if self._on_error == "skip" and len(rows) < len(indices):
             return Samples(epoch, *(np.delete(values, rows) for values in (positions, indices, padding)))
-        if self.on_error == "skip":  # an empty batch would put the ranks out of step, so one sample stands in
+        if self._on_error == "skip":  # an empty batch would put the ranks out of step, so one sample stands in
             rows, positions, indices, padding = [0], positions[:1], indices[:1], np.ones(1, np.bool_)
         indices = indices.copy()
         for row in rows:
-            position = int(positions[row])
-            if tries[position] == _MOST_ROUNDS:
-                raise DataError(f"Too many samples are bad: {_MOST_ROUNDS} replacements in a row failed. The first:\n{self.errors[0]}")
-            draws = Draws(stream(self.seed, REPLACEMENT, epoch), positions[row : row + 1])
-            draws.take(tries[position])
-            indices[row], tries[position] = int(draws.uniform()[0] * self.size), tries[position] + 1
+            position, draws = int(positions[row]), Draws(stream(self._seed, REPLACEMENT, epoch), positions[row : row + 1])
+            draws.take(tries.setdefault(position, 0))
+            indices[row] = int(draws.uniform()[0] * self._size)
+            tries[position] += 1
         return Samples(epoch, positions, indices, padding)
+
+
+def _rows(batch: Batch, part: slice) -> Batch:
+    if isinstance(batch, Ragged):
+        return Ragged(batch.values[batch.offsets[part.start] : batch.offsets[part.stop]], batch.shapes[part])
+    return batch[part]

@@ -9,10 +9,14 @@ from typing import Any, NamedTuple
 from feedline.backends.cpu.executor import Resources
 from feedline.backends.cpu.paint import paint
 from feedline.core.jit import prepare
+from feedline.core.ragged import Ragged
 from feedline.order.schedule import Cursor, Schedule
 from feedline.plan.planner import Pass, label
-from feedline.runtime.batches import BatchMaker, OnError
+from feedline.runtime.batches import BatchMaker, Made, OnError
 from feedline.runtime.workers import Job, Workers
+
+# Cheap batches are made several at a time, up to these limits for one job.
+_JOB_SECONDS, _JOB_BYTES, _JOB_SAMPLES, _JOBS_AN_EPOCH = 0.1, 80 << 20, 2048, 4
 
 
 class Request(NamedTuple):
@@ -23,12 +27,21 @@ class Request(NamedTuple):
     seed: int
 
 
+class _Order(NamedTuple):
+    first: Request
+    cursors: list[Cursor]  # of each batch, and of the one after
+    maker: BatchMaker
+    job: Job
+
+
 class Engine:
     def __init__(self, resources: Resources, threads: int, cores: Sequence[int] | None, depth: int, on_error: OnError) -> None:
         if any(isinstance(step, Pass) for step in resources.plan.steps):
             prepare(paint)
         self.resources, self._depth, self._on_error = resources, depth, on_error
-        self._queue: collections.deque[tuple[Request, BatchMaker, Job]] = collections.deque()
+        self._orders: collections.deque[_Order] = collections.deque()
+        self._ready: collections.deque[tuple[Request, Made]] = collections.deque()
+        self._batches_a_job = 1
         self._seconds = dict.fromkeys(resources.plan.steps, 0.0)
         self._counts = {"batches": 0, "samples": 0, "slow_decodes": 0, "wait_seconds": 0.0}
         self._process = os.getpid()
@@ -39,40 +52,62 @@ class Engine:
         """After a fork the threads are gone, and their locks may be held for ever."""
         return os.getpid() != self._process
 
-    def get(self, request: Request) -> BatchMaker:
+    def get(self, request: Request) -> Made:
         """Wait for this batch, and start on those that follow it."""
-        while self._queue and self._queue[0][0] != request:
-            self._workers.cancel(self._queue.popleft()[2])
-        while len(self._queue) <= self._depth:
-            last = self._queue[-1][0] if self._queue else None
-            self._submit(last._replace(cursor=last.schedule.after(last.cursor)) if last else request)
-        _, maker, job = self._queue[0]
-        started = time.perf_counter()
+        if not self._ready or self._ready[0][0] != request:
+            self._ready.clear()
+            self._collect(request)
+        made = self._ready.popleft()[1]
+        if made.failure is not None:
+            raise made.failure
+        self._counts["batches"] += 1
+        self._counts["samples"] += len(made.outputs[0])
+        return made
+
+    def _collect(self, request: Request) -> None:
+        while self._orders and self._orders[0].first != request:
+            self._workers.cancel(self._orders.popleft().job)
+        while len(self._orders) <= self._depth:
+            self._submit(request._replace(cursor=self._orders[-1].cursors[-1]) if self._orders else request)
+        order, started = self._orders[0], time.perf_counter()
         try:
-            self._workers.wait(job)
+            batches = self._workers.wait(order.job)
         finally:
-            if job.done:  # otherwise Ctrl-C came first, and the batch can still be had
-                self._queue.popleft()
-        self._count(maker, time.perf_counter() - started)
-        return maker
+            if order.job.done:  # otherwise Ctrl-C came first, and the batches can still be had
+                self._orders.popleft()
+        self._counts["wait_seconds"] += time.perf_counter() - started
+        self._ready += ((request._replace(cursor=cursor), made) for cursor, made in zip(order.cursors, batches, strict=False))
+        self._learn(order, batches)
 
     def _submit(self, request: Request) -> None:
         schedule, cursor, seed = request
-        maker = BatchMaker(self.resources, schedule.samples(cursor), seed, schedule.size, self._on_error)
-        job = Job(maker.make(), maker.spent)
+        cursors = [cursor, schedule.after(cursor)]
+        while len(cursors) <= self._batches_a_job and cursors[-1].epoch == cursor.epoch:
+            cursors.append(schedule.after(cursors[-1]))
+        maker = BatchMaker(self.resources, seed, schedule.size, self._on_error)
+        job = Job(maker.make(*schedule.samples(cursors[:-1])), maker.spent)
         self._workers.submit(job)
-        self._queue.append((request, maker, job))
+        self._orders.append(_Order(request, cursors, maker, job))
 
-    def _count(self, maker: BatchMaker, waited: float) -> None:
-        for name, amount in zip(self._counts, (1, len(maker.samples.indices), maker.slow_decodes, waited), strict=True):
-            self._counts[name] += amount
-        for step, seconds in maker.seconds.items():
+    def _learn(self, order: _Order, batches: list[Made]) -> None:
+        self._counts["slow_decodes"] += order.maker.slow_decodes
+        for step, seconds in order.maker.seconds.items():
             self._seconds[step] += seconds
+        if self.resources.plan.mixes_samples or self._depth == 0 or any(made.errors or made.failure for made in batches):
+            self._batches_a_job = 1
+            return
+        schedule, outputs = order.first.schedule, batches[0].outputs
+        size = sum((output.values if isinstance(output, Ragged) else output).nbytes for output in outputs)
+        affordable = min(
+            _JOB_SECONDS * len(batches) / max(sum(order.maker.seconds.values()), 1e-6),
+            _JOB_BYTES / max(size, 1),
+        ) * (len(outputs[0]) / schedule.batch_size)
+        self._batches_a_job = max(min(int(affordable), _JOB_SAMPLES // schedule.batch_size, schedule.steps() // _JOBS_AN_EPOCH), 1)
 
     def stats(self) -> dict[str, Any]:
         return self._counts | {
             "threads": self._workers.count,
-            "ready_batches": sum(job.done for _, _, job in list(self._queue)),
+            "ready_batches": len(self._ready) + sum(len(order.cursors) - 1 for order in list(self._orders) if order.job.done),
             "reading_ahead": self._workers.reading_ahead,
             "steps": [{"name": label(step), "seconds": seconds} for step, seconds in self._seconds.items()],
             "caches": {name: store.stats() for name, store in self.resources.caches.stores.items()},
@@ -81,4 +116,5 @@ class Engine:
     def stop(self) -> None:
         if not self.is_inherited:
             self._workers.stop()
-            self._queue.clear()
+            self._orders.clear()
+            self._ready.clear()

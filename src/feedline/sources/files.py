@@ -63,8 +63,8 @@ class FileReader:
     def read(self, names: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
         """`names` are addresses of C strings."""
         files = yield from self._try(names, len(names) * self._bytes_per_file, pool)
-        self._bytes_per_file = max(int(files.sizes.mean() * 1.5) + 64, self._bytes_per_file * 7 // 8)
-        if not files.addresses.all():
+        self._bytes_per_file = max(3 * sum(files.sizes.tolist()) // (2 * len(names)) + 64, self._bytes_per_file * 7 // 8)
+        if np.count_nonzero(files.addresses) < len(names):
             rows = np.flatnonzero(files.addresses == 0)
             files.assign(rows, (yield from self._try(names[rows], int((files.sizes[rows] + 64).sum()), pool)))
         return files

@@ -22,6 +22,7 @@ from feedline.core.lanes import (
     multiply_add_pairs,
     pick_bytes,
     shuffler,
+    splat_i32,
     store,
     to_f32,
     to_i16,
@@ -129,23 +130,37 @@ def _to_levels(total: Lanes, coarse: bool) -> Lanes:
 
 
 @inline
-def _picked(source: int, table: int, step: int, coarse: bool) -> Lanes:
-    low, high = source + load_i32(table + _STARTS), source + load_i32(table + _STARTS + 16)
-    pixels = join_halves(load_u8x16(low + 2 * step), load_u8x16(high + 2 * step))
-    pairs = as_i16(pick_bytes(pixels, load_u8x32(table + _PICKS)))
-    return _weighed(pairs, table + _WEIGHTS + _STEP_BYTES * step, coarse)
+def _halves(low: int, high: int) -> Lanes:
+    return join_halves(load_u8x16(low), load_u8x16(high))
 
 
 @inline
-def _pick_row(source: int, target: int, table: int, groups: int, steps: int, coarse: bool) -> None:
-    for group in range(groups):
-        total = _picked(source, table, 0, coarse)
-        if steps > 1:
-            total = total + _picked(source, table, 1, coarse)
-        for step in range(2, steps):
-            total = total + _picked(source, table, step, coarse)
-        store(target + 32 * group, _to_levels(total, coarse))
+def _pick_coarsely(pixels: Lanes, picks: Lanes, near: Lanes, far: Lanes, steps: int) -> Lanes:
+    total = multiply_add_pairs(as_i16(pick_bytes(pixels, picks)), near)
+    if steps == 2:  # four taps mean a scale of about 2 at most, so they too lie in these 16 bytes
+        total = total + multiply_add_pairs(as_i16(pick_bytes(pixels, picks + 2)), far)
+    return _to_levels(total, True)
+
+
+@inline
+def _pick_three_rows(source: int, plane: int, target: int, target_plane: int, table: int, groups: int, steps: int) -> None:
+    for at in range(target, target + 32 * groups, 32):
+        low, high = source + load_i32(table + _STARTS), source + load_i32(table + _STARTS + 16)
+        picks, near, far = load_u8x32(table + _PICKS), load_i16x16(table + _WEIGHTS), load_i16x16(table + _WEIGHTS + 32 * steps)
+        store(at, _pick_coarsely(_halves(low, high), picks, near, far, steps))
+        store(at + target_plane, _pick_coarsely(_halves(low + plane, high + plane), picks, near, far, steps))
+        store(at + 2 * target_plane, _pick_coarsely(_halves(low + 2 * plane, high + 2 * plane), picks, near, far, steps))
         table += _WEIGHTS + _STEP_BYTES * steps
+
+
+@inline
+def _pick_group(source: int, table: int, steps: int, coarse: bool) -> Lanes:
+    low, high = source + load_i32(table + _STARTS), source + load_i32(table + _STARTS + 16)
+    picks, total = load_u8x32(table + _PICKS), splat_i32(0)
+    for step in range(steps):
+        pairs = as_i16(pick_bytes(_halves(low + 2 * step, high + 2 * step), picks))
+        total = total + _weighed(pairs, table + _WEIGHTS + _STEP_BYTES * step, coarse)
+    return _to_levels(total, coarse)
 
 
 @inline
@@ -181,26 +196,35 @@ def _dot_group(dot: Lanes, source: int, table: int, steps: int) -> Lanes:
     return _low_halves(front, back) + _high_halves(front, back)
 
 
-@routine
-def filter_across(across: Across, source: int, target: int) -> None:
-    """`source` is where the row's pixel 0 would be."""
-    table, groups, steps = across.tables, across.groups, across.steps
-    if across.coarse and steps == 1:  # constants let LLVM strip the usual cases bare
-        _pick_row(source, target, table, groups, 1, True)
-    elif across.coarse:
-        _pick_row(source, target, table, groups, 2, True)
+@inline
+def _filter_row(across: Across, source: int, target: int) -> None:
+    table, steps, end = across.tables, across.steps, target + 32 * across.groups
+    if across.method == _COPY:
+        source += across.item * (load_i32(table) - (7 if steps < 0 else 0))
+        for at in range(target, end, 32):
+            values = to_f32(to_i32(load_u8x8(source))) if across.item == 1 else load_f32x8(source)
+            store(at, values if steps > 0 else _reverse(values, values))
+            source += 8 * across.item * steps
     elif across.method == _PICK:
-        _pick_row(source, target, table, groups, steps, False)
-    elif across.method == _DOT:
-        for at in range(target, target + 32 * groups, 32):
+        for at in range(target, end, 32):
+            store(at, _pick_group(source, table, steps, across.coarse))
+            table += _table_bytes(across)
+    else:
+        for at in range(target, end, 32):
             if across.item == 1:
                 store(at, _to_levels(_dot_group(_dot_bytes, source, table, steps), False))
             else:
                 store(at, _dot_group(_dot_floats, source, table, steps))
             table += _table_bytes(across)
+
+
+@routine
+def filter_across(across: Across, source: int, plane: int, channels: int, target: int, target_plane: int) -> None:
+    """`source` is where the row's pixel 0 would be."""
+    if across.coarse and channels == 3 and across.steps == 1:  # constants let LLVM strip the usual cases bare
+        _pick_three_rows(source, plane, target, target_plane, across.tables, across.groups, 1)
+    elif across.coarse and channels == 3:
+        _pick_three_rows(source, plane, target, target_plane, across.tables, across.groups, 2)
     else:
-        source += across.item * (load_i32(table) - (7 if steps < 0 else 0))
-        for at in range(target, target + 32 * groups, 32):
-            values = to_f32(to_i32(load_u8x8(source))) if across.item == 1 else load_f32x8(source)
-            store(at, values if steps > 0 else _reverse(values, values))
-            source += 8 * across.item * steps
+        for channel in range(channels):
+            _filter_row(across, source + channel * plane, target + channel * target_plane)

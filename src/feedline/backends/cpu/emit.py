@@ -107,7 +107,7 @@ def emit(style: Record, source: int, target: int, count: int) -> None:
         _write_halves(source, target, count, lowest, highest)
     elif style.format == BRAIN_FLOATS:
         _write_brain_floats(source, target, count, lowest, highest)
-    elif style.streaming and target & 31 == 0 and count & 7 == 0:
+    elif style.streaming and (target | 4 * count) & 31 == 0:
         for at in range(0, 4 * count, 32):
             store_past_cache(target + at, load_f32x8(source + at))
     else:

@@ -24,7 +24,7 @@ from feedline.graph.pictures import ToneOp, WarpOp
 from feedline.graph.spec import Spec
 from feedline.order.schedule import Samples
 from feedline.plan.composition import Composition
-from feedline.plan.planner import Pass, Plan, Step
+from feedline.plan.planner import Pass, Plan, Step, ops_of
 from feedline.sources.source import Source
 
 
@@ -47,13 +47,13 @@ class Execution:
         self._resources, self._samples, self._seed = resources, samples, seed
         self._values: dict[int, Any] = {}
         self.step: Step = resources.plan.steps[0]
-        self.op: Op | None = None
+        self.op = ops_of(self.step)[0]
         """The one to blame for an error."""
         self.slow_decodes = 0
 
     def run(self) -> Steps[list[Batch]]:
         for step in self._resources.plan.steps:
-            self.step, self.op = step, step.ops[0] if isinstance(step, Pass) else step
+            self.step, self.op = step, ops_of(step)[0]
             if isinstance(step, Pass):
                 self._values[id(step.output)] = yield from self._pass(step)
             elif isinstance(step, ReadOp):
@@ -63,7 +63,9 @@ class Execution:
             else:
                 result = self._param(step) if isinstance(step, ParamOp) else self._header(step)
                 self._values[id(step.outputs[0])] = _conform(result, step.outputs[0].spec, len(self._samples.indices))
-        return [self._batch(node) for node in self._resources.plan.outputs]
+        outputs = [self._batch(node) for node in self._resources.plan.outputs]
+        self._values.clear()
+        return outputs
 
     def _batch(self, node: Node) -> Any:
         value = self._values[id(node)]
@@ -92,11 +94,11 @@ class Execution:
     def _header(self, op: Op) -> np.ndarray:
         assert isinstance(op, HeaderOp)
         source = open_images(op, self._values[id(op.inputs[0])])
-        return convert(np.stack(np.broadcast_arrays(*source.size, source.channels), axis=1), op.outputs[0].spec.dtype)
+        return convert(np.stack(np.broadcast_arrays(*source.sizes, source.channels), axis=1), op.outputs[0].spec.dtype)
 
     def _pass(self, step: Pass) -> Steps[Batch]:
         source = open_source(step, self._values[id(step.source)])
-        composition = Composition(source.size, source.channels, source.dtype)
+        composition = Composition(source.sizes, source.channels, source.dtype)
         for op in step.ops:
             self.op = op
             if isinstance(op, ToneOp):

@@ -4,28 +4,10 @@ import numpy as np
 
 from feedline.core.memory import record_reader, record_type
 
-NEAREST, LINEAR, CUBIC, LANCZOS = range(4)
 AS_STORED, RGB, BGR, GREY = range(4)
 BYTES, SHORTS, HALVES, BRAIN_FLOATS, FLOATS = range(5)
 JPEG, PIXELS, UNDECODED = range(3)
 
-AXIS = record_type(
-    # The view: the source pixels that the filter may read, mirrored if `step` is -1.
-    low=np.int64,
-    extent=np.int64,
-    step=np.int64,
-    # Resized pixel r has its centre at shift + (r + 0.5) * scale in the view.
-    scale=np.float64,
-    shift=np.float64,
-    filter=np.int64,
-    antialias=np.int64,
-    # The output: `before` pixels of fill, `count` resized pixels from `first` in `direction`, then fill up to `length`.
-    before=np.int64,
-    count=np.int64,
-    first=np.int64,
-    direction=np.int64,
-    length=np.int64,
-)
 JOB = record_type(
     status=np.int64,
     source=np.int64,  # JPEG, PIXELS or UNDECODED
@@ -40,9 +22,6 @@ JOB = record_type(
     width=np.int64,
     channels=np.int64,
     orientation=np.int64,
-    rows=AXIS,
-    columns=AXIS,
-    down_first=np.int64,  # whether Pillow would filter down before across
     out_channels=np.int64,  # any past the source's are fill
     tones=np.int64,  # float32 (gain, bias, fill) for each output channel
     target=np.int64,
@@ -50,6 +29,7 @@ JOB = record_type(
 PASS = record_type(
     count=np.int64,
     jobs=np.int64,
+    geometries=np.int64,
     item=np.int64,  # the size of a source value: 1 for uint8, 4 for float32
     colour=np.int64,
     draft=np.int64,

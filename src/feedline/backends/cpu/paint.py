@@ -1,64 +1,64 @@
 """The one kernel that runs a picture pass: decode or gather, resize, tone and store."""
 
-from feedline.backends.cpu.jobs import AXIS, JPEG, job_at, pass_at
+from feedline.backends.cpu.jobs import JPEG, job_at, pass_at
 from feedline.backends.cpu.resample import filter_bytes_down, paint_fill, resample
 from feedline.backends.cpu.sample_planes import reversals, sample_planes, upright_size
 from feedline.backends.cpu.taps import fill_taps, overshoots, reserve_taps, span
 from feedline.codecs.jpeg.scan import ceil_div
 from feedline.core.jit import inline, kernel
-from feedline.core.memory import Record, fence, fetch_add, record_reader, stack_bytes
+from feedline.core.memory import Record, copy_bytes, fence, fetch_add, stack_bytes
 from feedline.core.planes import DONE, NEEDS_ROOM, Window
 from feedline.core.scratch import arena_at, overflowed
+from feedline.plan.geometry import GEOMETRY, geometry_at
 
 FINISHED = -1
 
-_axis_at = record_reader(AXIS)
+_GEOMETRY_BYTES = GEOMETRY.itemsize
 
 
 @inline
-def _reduction(style: Record, job: Record) -> int:
-    """In draft, the most that leaves the resize still shrinking."""
+def _reduce_axis(axis: Record, reduction: int, size: int, is_reversed: bool) -> None:
+    # A size that does not divide leaves a part pixel, which a reversed axis has at its start.
+    low = axis.low + (-size % reduction if is_reversed else 0)
+    high = low + axis.extent
+    axis.low, axis.extent = low // reduction, ceil_div(high, reduction) - low // reduction
+    axis.shift, axis.scale = (axis.shift + (low if axis.step > 0 else -high) % reduction) / reduction, axis.scale / reduction
+
+
+@inline
+def _reduce(job: Record, geometry: Record) -> int:
+    """Choose the most reduction in decoding that leaves the resize still shrinking, and allow for it."""
     reduction = 1
-    while style.draft and job.source == JPEG and 2 * reduction <= min(job.rows.scale, job.columns.scale, 8.0):
+    while 2 * reduction <= min(geometry.rows.scale, geometry.columns.scale, 8.0):
         reduction *= 2
+    (height, width), (rows_reversed, columns_reversed) = upright_size(job), reversals(job.orientation)
+    _reduce_axis(geometry.rows, reduction, height, rows_reversed)
+    _reduce_axis(geometry.columns, reduction, width, columns_reversed)
     return reduction
 
 
 @inline
-def _reduce_axis(axis: Record, reduction: int, size: int, is_reversed: bool, reduced: Record) -> None:
-    # A size that does not divide leaves a part pixel, which a reversed axis has at its start.
-    low = axis.low + (-size % reduction if is_reversed else 0)
-    high = low + axis.extent
-    reduced.low, reduced.extent = low // reduction, ceil_div(high, reduction) - low // reduction
-    reduced.shift = (axis.shift + (low if axis.step > 0 else -high) % reduction) / reduction
-    reduced.scale, reduced.step, reduced.filter, reduced.antialias = axis.scale / reduction, axis.step, axis.filter, axis.antialias
-    reduced.count, reduced.first, reduced.direction = axis.count, axis.first, axis.direction
-
-
-@inline
-def _paint_sample(style: Record, job: Record, arena: Record) -> int:
-    arena.used = 0
-    status, line = paint_fill(style, job, arena)
-    if status != DONE or job.rows.count == 0 or job.columns.count == 0:
+def _paint_sample(style: Record, index: int, arena: Record) -> int:
+    job, copy, arena.used = job_at(style.jobs, index), stack_bytes(), 0
+    copy_bytes(copy, style.geometries + index * _GEOMETRY_BYTES, _GEOMETRY_BYTES)  # the sample may be painted again
+    geometry = geometry_at(copy, 0)
+    status, line = paint_fill(style, job, geometry, arena)
+    if status != DONE or geometry.rows.count == 0 or geometry.columns.count == 0:
         return status
-    reduction, axes = _reduction(style, job), stack_bytes()
-    row_axis, column_axis = _axis_at(axes, 0), _axis_at(axes, 1)
-    (height, width), (rows_reversed, columns_reversed) = upright_size(job), reversals(job.orientation)
-    _reduce_axis(job.rows, reduction, height, rows_reversed, row_axis)
-    _reduce_axis(job.columns, reduction, width, columns_reversed, column_axis)
-    rows, columns = reserve_taps(row_axis, arena), reserve_taps(column_axis, arena)
+    reduction = _reduce(job, geometry) if style.draft and job.source == JPEG else 1
+    rows, columns = reserve_taps(geometry.rows, arena), reserve_taps(geometry.columns, arena)
     if overflowed(arena):
         return NEEDS_ROOM
-    fill_taps(row_axis, rows)
-    fill_taps(column_axis, columns)
-    (top, bottom), (left, right) = span(rows, row_axis.count), span(columns, column_axis.count)
+    fill_taps(geometry.rows, rows)
+    fill_taps(geometry.columns, columns)
+    (top, bottom), (left, right) = span(rows, geometry.rows.count), span(columns, geometry.columns.count)
     window = Window(top, bottom, left, right)
     status, planes, channels = sample_planes(style, job, window, reduction, arena)
-    if status == DONE and job.down_first and style.item == 1 and (overshoots(row_axis) or overshoots(column_axis)):
-        status, planes = filter_bytes_down(job, planes, channels, rows, window, arena)
+    if status == DONE and geometry.down_first and style.item == 1 and (overshoots(geometry.rows) or overshoots(geometry.columns)):
+        status, planes = filter_bytes_down(geometry, planes, channels, rows, window, arena)
     if status != DONE:
         return status
-    return resample(style, job, planes, channels, rows, column_axis, columns, line, arena)
+    return resample(style, job, geometry, planes, channels, rows, columns, line, arena)
 
 
 @kernel
@@ -71,7 +71,7 @@ def paint(style_address: int, arena_address: int, index: int, claims: int) -> in
     index = index if index >= 0 else fetch_add(claims, 1)
     while index < style.count:
         job = job_at(style.jobs, index)
-        job.status = _paint_sample(style, job, arena)
+        job.status = _paint_sample(style, index, arena)
         fence()
         if job.status == NEEDS_ROOM:
             return index

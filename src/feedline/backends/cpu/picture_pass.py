@@ -1,5 +1,6 @@
 """Fill in the picture kernel's tables for a batch, and have the workers run it."""
 
+import functools
 import zlib
 
 import numpy as np
@@ -19,18 +20,10 @@ from feedline.core.tasks import Claims, Steps, Task
 from feedline.graph.inputs import DecodeOp
 from feedline.graph.spec import Spec, in_layout
 from feedline.plan.composition import Composition
-from feedline.types import ImageType, InterpType
+from feedline.types import ImageType
 
-_FILTERS = {
-    InterpType.INTERP_NN: tables.NEAREST,
-    InterpType.INTERP_LINEAR: tables.LINEAR,
-    InterpType.INTERP_TRIANGULAR: tables.LINEAR,
-    InterpType.INTERP_CUBIC: tables.CUBIC,
-    InterpType.INTERP_LANCZOS3: tables.LANCZOS,
-}
 _COLOURS = {ImageType.RGB: tables.RGB, ImageType.BGR: tables.BGR, ImageType.GRAY: tables.GREY}
 _FLOAT_FORMATS = {"float16": tables.HALVES, "bfloat16": tables.BRAIN_FLOATS, "float32": tables.FLOATS}
-_MAPPED_FIELDS = ("low", "extent", "step", "scale", "shift", "before", "count", "first", "direction", "length")
 _STREAMING_BYTES = 8 << 20
 _PIXELS_PER_THREAD = 100_000
 
@@ -40,7 +33,6 @@ def run_pass(
 ) -> Steps[tuple[Batch, int]]:
     """Returns the batch, and how many of its samples Pillow decoded."""
     jobs = source.jobs
-    _set_geometry(jobs, composition)
     tones = _set_tones(jobs, composition, spec)
     output = _allocate(jobs, composition, spec, pool)
     style = _style(source, composition, spec, output, caches)
@@ -94,58 +86,56 @@ def _finish_with_pillow(source: PictureSource, style: int) -> Steps[int]:
     return len(rows)
 
 
-def _set_geometry(jobs: np.ndarray, composition: Composition) -> None:
-    jobs["down_first"] = composition.down_first
-    for name, axis in (("rows", composition.rows), ("columns", composition.columns)):
-        table = jobs[name]
-        for field in _MAPPED_FIELDS:
-            table[field] = getattr(axis, field)
-        if (kinds := composition.filter) is not None:
-            table["filter"] = np.where(axis.scale > 1, _FILTERS[kinds.shrinking], _FILTERS[kinds.growing])
-            table["antialias"] = kinds.antialias
-
-
 def _set_tones(jobs: np.ndarray, composition: Composition, spec: Spec) -> np.ndarray:
-    gain, bias, fill = composition.tone.gain, composition.tone.bias, composition.fill
-    jobs["out_channels"], most = composition.channels, int(np.max(composition.channels))
-    if not spec.is_pixels:
-        jobs["out_channels"], fill = jobs["channels"], np.broadcast_to(fill, (len(fill), most)).copy().view(np.uint8)
-        most *= spec.dtype.itemsize
-    rows = max(np.shape(values)[0] if np.ndim(values) else 1 for values in (gain, bias, fill))
-    tones = np.zeros((rows, most, 3), np.float32)
-    for part, values in enumerate((gain, bias, fill)):
-        given = np.shape(values)[-1] if np.ndim(values) else 1
-        tones[:, : given if given > 1 else most, part] = values  # appended channels have only a fill
-    jobs["tones"] = address_of(tones) + (np.arange(rows) * tones.strides[0] if rows > 1 else 0)
+    channels, (_, gain, bias), fill = composition.channels, composition.tone, composition.fill
+    most = int(channels.max()) if isinstance(channels, np.ndarray) else channels
+    if not spec.is_pixels:  # its bytes pass for channels
+        fill = None if fill is None else np.broadcast_to(fill, (len(fill), most)).copy().view(np.uint8)
+        channels, most = channels * spec.dtype.itemsize, most * spec.dtype.itemsize
+    parts = [np.atleast_2d(values) for values in (gain, bias, 0.0 if fill is None else fill)]
+    tones = np.zeros((max(map(len, parts)), most, 3), np.float32)
+    for number, values in enumerate(parts):
+        tones[:, : values.shape[1] if values.shape[1] > 1 else most, number] = values  # appended channels have only a fill
+    jobs["out_channels"] = channels
+    jobs["tones"] = address_of(tones) + (np.arange(len(tones)) * tones.strides[0] if len(tones) > 1 else 0)
     return tones
 
 
 def _allocate(jobs: np.ndarray, composition: Composition, spec: Spec, pool: BufferPool) -> Batch:
     count = len(jobs)
+    if spec.is_fixed:
+        height, width, _ = spec.picture_shape()
+        assert not np.count_nonzero(composition.sizes[0] != height) + np.count_nonzero(composition.sizes[1] != width)
+        dense = pool.take((count, *spec.shape), spec.dtype)  # type: ignore[arg-type]
+        start = address_of(dense)
+        jobs["target"] = np.arange(start, start + dense.nbytes, dense.nbytes // count)
+        return dense
     shapes = np.empty((count, len(spec.shape)), np.int64)
     for axis, extents in enumerate(in_layout(spec.picture_layout, *composition.size, composition.channels)):
         shapes[:, axis] = extents
-        assert spec.shape[axis] is None or np.all(extents == spec.shape[axis]), "an operator misstated its size"
-    if spec.is_fixed:
-        dense = pool.take((count, *shapes[0].tolist()), spec.dtype)
-        jobs["target"] = np.arange(count) * (dense.nbytes // count) + address_of(dense)
-        return dense
     ragged = Ragged(pool.take((int(shapes.prod(axis=1).sum()),), spec.dtype), shapes)
     jobs["target"] = ragged.offsets[:-1] * spec.dtype.itemsize + address_of(ragged.values)
     return ragged
 
 
+@functools.cache
 def _limits(dtype: np.dtype) -> tuple[int, int]:
     return (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (0, 0)
+
+
+@functools.cache
+def _format(dtype: np.dtype) -> int:
+    return _FLOAT_FORMATS.get(dtype.name, tables.BYTES if dtype.itemsize == 1 else tables.SHORTS)
 
 
 def _style(source: PictureSource, composition: Composition, spec: Spec, output: Batch, caches: Caches) -> np.ndarray:
     table = np.zeros(1, tables.PASS)
     style, dtype = table[0], spec.dtype if spec.is_pixels else np.dtype(np.uint8)
     style["count"], style["jobs"], style["item"] = len(source.jobs), address_of(source.jobs), source.item
-    if composition.filter is not None and spec.is_pixels and source.dtype.kind in "iu":
-        style["rounded"], style["levels"] = True, _limits(source.dtype)
-    style["format"] = _FLOAT_FORMATS.get(dtype.name, tables.BYTES if dtype.itemsize == 1 else tables.SHORTS)
+    style["geometries"] = composition.table
+    if source.item == 1 or source.dtype.kind in "iu":
+        style["rounded"], style["levels"] = True, _limits(source.dtype if spec.is_pixels else dtype)
+    style["format"] = _format(dtype)
     style["limits"], style["interleaved"] = _limits(dtype), spec.picture_layout != "CHW" or not spec.is_pixels
     style["streaming"] = (output.values if isinstance(output, Ragged) else output).nbytes > _STREAMING_BYTES
     if isinstance(op := source.op, DecodeOp):

@@ -12,7 +12,7 @@ from feedline.core.memory import address_of
 from feedline.core.ragged import Batch, Ragged
 from feedline.graph.arguments import refuse
 from feedline.graph.inputs import DecodeOp, HeaderOp
-from feedline.graph.pictures import Numbers, Size
+from feedline.graph.pictures import Numbers
 from feedline.graph.spec import Spec
 from feedline.plan.planner import Pass
 from feedline.types import ANY_DATA, GRAY
@@ -21,7 +21,8 @@ from feedline.types import ANY_DATA, GRAY
 @dataclass
 class PictureSource:
     jobs: np.ndarray
-    size: Size
+    sizes: np.ndarray
+    """float64: a row of heights and a row of widths."""
     channels: Numbers
     dtype: np.dtype
     item: int
@@ -43,12 +44,12 @@ def open_images(op: HeaderOp, value: Any) -> PictureSource:
     jobs["source"], jobs["encoded"], jobs["encoded_size"] = JPEG, files.addresses, files.sizes
     if images.opened:
         jobs["source"][list(images.opened)] = UNDECODED
-    jobs["header"] = np.arange(len(files)) * images.headers.itemsize + address_of(images.headers)
+    start = address_of(images.headers)
+    jobs["header"] = np.arange(start, start + images.headers.nbytes, images.headers.itemsize)
     for name in ("height", "width", "channels", "orientation"):
         jobs[name] = images.headers[name]
-    channels = jobs["channels"].copy() if op.colour is ANY_DATA else np.int64(1 if op.colour is GRAY else 3)
-    size = Size(*(extent.astype(np.float64) for extent in images.upright_size()))
-    return PictureSource(jobs, size, channels, dtype, 4 if deep else 1, images=images, op=op)
+    channels = jobs["channels"].copy() if op.colour is ANY_DATA else 1 if op.colour is GRAY else 3
+    return PictureSource(jobs, images.upright_sizes(), channels, dtype, 4 if deep else 1, images=images, op=op)
 
 
 def _open_arrays(spec: Spec, batch: Batch) -> PictureSource:
@@ -71,4 +72,4 @@ def _open_arrays(spec: Spec, batch: Batch) -> PictureSource:
         jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = size * width, size, size * width * height
     else:
         jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = size * width * channels, size * channels, item
-    return PictureSource(jobs, Size(height.astype(np.float64), width.astype(np.float64)), channels, spec.dtype, item, values)
+    return PictureSource(jobs, np.array([height, width], np.float64), channels, spec.dtype, item, values)

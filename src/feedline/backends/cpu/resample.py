@@ -9,14 +9,17 @@ from typing import NamedTuple
 from feedline.backends.cpu.across import fill_across, filter_across, reserve_across
 from feedline.backends.cpu.emit import emit, interleave, item_size
 from feedline.backends.cpu.gather import reserve_planes
-from feedline.backends.cpu.taps import Taps, count_of, reset_to_copy, start_of, weights_of
+from feedline.backends.cpu.taps import Taps, count_of, overshoots, span, reset_to_copy, start_of, weights_of
+from feedline.backends.cpu.jobs import FLOATS
+from feedline.caches.store import NO_STORE
 from feedline.core.jit import inline, routine
-from feedline.core.lanes import at_least, at_most, floor, load_f32x8, load_u8x8, splat_f32, store, to_f32, to_i32, to_u8
-from feedline.core.memory import Record, load_f32
+from feedline.core.lanes import at_least, at_most, floor, load_f32x8, load_u8x8, multiply_add, splat_f32, store, store_past_cache, to_f32, to_i32, to_u8
+from feedline.core.memory import Record, load_f32, prefetch
 from feedline.core.planes import DONE, NEEDS_ROOM, Planes, Window
 from feedline.core.scratch import align, overflowed, reserve
 
 _GAIN, _BIAS, _FILL, _TONE_BYTES = 0, 4, 8, 12
+_ROWS_AHEAD = 4
 
 
 class _Ring(NamedTuple):
@@ -39,41 +42,71 @@ def _ring_row(ring: _Ring, y: int) -> int:
     return ring.start + (y & ring.mask) * ring.row
 
 
+class _Down(NamedTuple):
+    """What every output row of a sample has in common."""
+
+    ring: _Ring
+    channels: int
+    count: int
+    tones: int
+    plane: int  # of the target
+    rounded: bool
+    clamped: bool
+    levels: tuple[float, float]
+    streams: bool  # whether the target is the output itself
+
+
 @inline
-def _blend(style: Record, ring: _Ring, top: int, weights: int, taps: int, tone: int, target: int, count: int) -> None:
-    gain, bias = splat_f32(load_f32(tone + _GAIN)), splat_f32(load_f32(tone + _BIAS))
-    rounded, lowest, highest = style.rounded, splat_f32(style.levels[0]), splat_f32(style.levels[1])
+def _blend(down: _Down, top: int, weights: int, taps: int, target: int) -> None:
+    ring, tone, half = down.ring, down.tones, splat_f32(0.5 if down.rounded else 0.0)
     first, second, third = _ring_row(ring, top), _ring_row(ring, top + 1), _ring_row(ring, top + 2)
-    first_weight, second_weight, third_weight = load_f32(weights), load_f32(weights + 4), load_f32(weights + 8)
-    for at in range(0, 4 * count, 32):
-        total = load_f32x8(first + at) * first_weight
-        if taps > 1:
-            total = total + load_f32x8(second + at) * second_weight
-        if taps > 2:
-            total = total + load_f32x8(third + at) * third_weight
-        for tap in range(3, taps):
-            total = total + load_f32x8(_ring_row(ring, top + tap) + at) * load_f32(weights + 4 * tap)
-        if rounded:
-            total = at_most(at_least(floor(total + 0.5), lowest), highest)
-        store(target + at, total * gain + bias)
+    first_weight, second_weight = splat_f32(load_f32(weights)), splat_f32(load_f32(weights + 4))
+    third_weight = splat_f32(load_f32(weights + 8))
+    for channel in range(down.channels):
+        gain, bias, start = splat_f32(load_f32(tone + _GAIN)), splat_f32(load_f32(tone + _BIAS)), channel * ring.plane
+        for at in range(start, start + 4 * down.count, 32):
+            total = multiply_add(load_f32x8(first + at), first_weight, half)
+            if taps > 1:
+                total = multiply_add(load_f32x8(second + at), second_weight, total)
+            if taps > 2:
+                total = multiply_add(load_f32x8(third + at), third_weight, total)
+            for tap in range(3, taps):
+                weight = splat_f32(load_f32(weights + 4 * tap))
+                total = multiply_add(load_f32x8(_ring_row(ring, top + tap) + at), weight, total)
+            if down.rounded:
+                total = floor(total)
+            if down.clamped:
+                total = at_most(at_least(total, down.levels[0]), down.levels[1])
+            if down.streams:
+                store_past_cache(target - start + at, multiply_add(total, gain, bias))
+            else:
+                store(target - start + at, multiply_add(total, gain, bias))
+        tone, target = tone + _TONE_BYTES, target + down.plane
 
 
-@routine
-def _filter_down(style: Record, ring: _Ring, top: int, weights: int, taps: int, tone: int, target: int, count: int) -> None:
-    if taps == 1:  # constants let LLVM strip the usual cases bare
-        _blend(style, ring, top, weights, 1, tone, target, count)
-    elif taps == 2:
-        _blend(style, ring, top, weights, 2, tone, target, count)
-    elif taps == 3:
-        _blend(style, ring, top, weights, 3, tone, target, count)
+@inline
+def _blend_plainly(down: _Down, top: int, weights: int, taps: int, target: int) -> None:
+    plain = _Down(down.ring, down.channels, down.count, down.tones, down.plane, True, False, down.levels, down.streams)
+    _blend(plain, top, weights, taps, target)
+
+
+@inline
+def _filter_down(down: _Down, top: int, weights: int, taps: int, target: int) -> None:
+    plain = down.rounded and not down.clamped
+    if plain and taps == 1:  # constants let LLVM strip the usual cases bare
+        _blend_plainly(down, top, weights, 1, target)
+    elif plain and taps == 2:
+        _blend_plainly(down, top, weights, 2, target)
+    elif plain and taps == 3:
+        _blend_plainly(down, top, weights, 3, target)
     else:
-        _blend(style, ring, top, weights, taps, tone, target, count)
+        _blend(down, top, weights, taps, target)
 
 
 @routine
-def filter_bytes_down(job: Record, source: Planes, channels: int, rows: Taps, window: Window, arena: Record) -> tuple[int, Planes]:
+def filter_bytes_down(geometry: Record, source: Planes, channels: int, rows: Taps, window: Window, arena: Record) -> tuple[int, Planes]:
     """Filter down ahead of `resample`, and leave `rows` as a copy. The order shows where overshoot is clamped."""
-    height, downwards = job.rows.count, job.rows.step == job.rows.direction
+    height, downwards = geometry.rows.count, geometry.rows.step == geometry.rows.direction
     target = reserve_planes(arena, Window(0, height, window.left, window.right), channels, 1)
     if overflowed(arena):
         return NEEDS_ROOM, target
@@ -91,44 +124,44 @@ def filter_bytes_down(job: Record, source: Planes, channels: int, rows: Taps, wi
 
 
 @inline
-def _fill_line(job: Record, line: _Line, channel: int, start: int) -> None:
+def _fill_line(job: Record, geometry: Record, line: _Line, channel: int, start: int) -> None:
     value = splat_f32(load_f32(job.tones + _TONE_BYTES * channel + _FILL))
-    for x in range(start, job.columns.length, 8):
+    for x in range(start, geometry.columns.length, 8):
         store(line.start + channel * line.plane + 4 * x, value)
 
 
 @routine
-def _emit_line(style: Record, job: Record, line: _Line, y: int) -> None:
-    width, channels, item = job.columns.length, job.out_channels, item_size(style)
+def _emit_line(style: Record, job: Record, geometry: Record, line: _Line, y: int) -> None:
+    width, channels, item = geometry.columns.length, job.out_channels, item_size(style)
     if style.interleaved and channels > 1:
         interleave(line.start, line.plane, channels, line.woven, width)
         emit(style, line.woven, job.target + item * y * width * channels, width * channels)
         return
     for channel in range(channels):
-        emit(style, line.start + channel * line.plane, job.target + item * (channel * job.rows.length + y) * width, width)
+        emit(style, line.start + channel * line.plane, job.target + item * (channel * geometry.rows.length + y) * width, width)
 
 
 @routine
-def paint_fill(style: Record, job: Record, arena: Record) -> tuple[int, _Line]:
+def paint_fill(style: Record, job: Record, geometry: Record, arena: Record) -> tuple[int, _Line]:
     """Write the rows that show no source pixel. The line is left full of fill, for `resample` to write over."""
-    plane = align(4 * job.columns.length + 32)
+    plane = align(4 * geometry.columns.length + 32)
     line = _Line(reserve(arena, plane * job.out_channels), plane, reserve(arena, plane * job.out_channels))
     if overflowed(arena):
         return NEEDS_ROOM, line
     for channel in range(job.out_channels):
-        _fill_line(job, line, channel, 0)
-    for y in range(job.rows.length):
-        if job.columns.count == 0 or not 0 <= y - job.rows.before < job.rows.count:
-            _emit_line(style, job, line, y)
+        _fill_line(job, geometry, line, channel, 0)
+    for y in range(geometry.rows.length):
+        if geometry.columns.count == 0 or not 0 <= y - geometry.rows.before < geometry.rows.count:
+            _emit_line(style, job, geometry, line, y)
     return DONE, line
 
 
 @routine
 def resample(
-    style: Record, job: Record, planes: Planes, channels: int, rows: Taps, column_axis: Record, columns: Taps, line: _Line, arena: Record
+    style: Record, job: Record, geometry: Record, planes: Planes, channels: int, rows: Taps, columns: Taps, line: _Line, arena: Record
 ) -> int:
-    height, width, left = job.rows.count, job.columns.count, job.columns.before
-    across = reserve_across(column_axis, columns, style.item, arena)
+    height, width, left = geometry.rows.count, geometry.columns.count, geometry.columns.before
+    across = reserve_across(geometry.columns, columns, style.item, arena)
     distinct = channels if planes.plane != 0 else 1  # grey shown as colour is filtered across just once
     slots, plane = 1, align(4 * width + 32)
     while slots < rows.most:
@@ -138,20 +171,28 @@ def resample(
         return NEEDS_ROOM
     fill_across(across, columns, width)
 
-    filtered, downwards = 0, job.rows.step == job.rows.direction
+    # Planar float32 with nothing beside the picture needs no line.
+    whole_rows = width == geometry.columns.length and channels == job.out_channels and (job.target | 4 * width) & 31 == 0
+    streams = whole_rows and style.streaming != 0 and style.format == FLOATS and not style.interleaved
+    clamped = style.rounded != 0 and (overshoots(geometry.rows) or overshoots(geometry.columns))
+    target_plane, levels = 4 * width * geometry.rows.length if streams else line.plane, (style.levels[0], style.levels[1])
+    down = _Down(ring, channels, width, job.tones, target_plane, style.rounded != 0, clamped, levels, streams)
+    filtered, downwards, (first, last) = 0, geometry.rows.step == geometry.rows.direction, span(columns, width)
     for nth in range(height):
         y = nth if downwards else height - 1 - nth
         top, taps = start_of(rows, y), count_of(rows, y)
         for source_y in range(max(filtered, top), top + taps):
-            for channel in range(distinct):
-                target = _ring_row(ring, source_y) + channel * plane
-                filter_across(across, planes.origin + source_y * planes.row + channel * planes.plane, target)
+            source = planes.origin + source_y * planes.row
+            for channel in range(distinct if style.decoded != NO_STORE else 0):  # cached pixels come from far away
+                ahead = source + _ROWS_AHEAD * planes.row + channel * planes.plane
+                for at in range(ahead + first & -64, ahead + last, 64):
+                    prefetch(at)
+            filter_across(across, source, planes.plane, distinct, _ring_row(ring, source_y), plane)
         filtered = max(filtered, top + taps)
-        for channel in range(channels):
-            own = _Ring(ring.start + channel * ring.plane, ring.mask, ring.row, 0)
-            tone, target = job.tones + _TONE_BYTES * channel, line.start + channel * line.plane + 4 * left
-            _filter_down(style, own, top, weights_of(rows, y), taps, tone, target, width)
-            if left + width < job.columns.length:  # the last vector ran over
-                _fill_line(job, line, channel, left + width)
-        _emit_line(style, job, line, job.rows.before + y)
+        target = job.target + 4 * width * (geometry.rows.before + y) if streams else line.start + 4 * left
+        _filter_down(down, top, weights_of(rows, y), taps, target)
+        if not streams:
+            for channel in range(channels if left + width < geometry.columns.length else 0):  # the last vector ran over
+                _fill_line(job, geometry, line, channel, left + width)
+            _emit_line(style, job, geometry, line, geometry.rows.before + y)
     return DONE

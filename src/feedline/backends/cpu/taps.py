@@ -6,7 +6,7 @@ Bounds: taps are clamped to the view, and no pixel has more than `Taps.most`.
 import math
 from typing import NamedTuple
 
-from feedline.backends.cpu.jobs import CUBIC, LANCZOS, LINEAR, NEAREST
+from feedline.plan.geometry import CUBIC, LANCZOS, LINEAR, NEAREST
 from feedline.core.jit import inline, routine
 from feedline.core.memory import Record, load_f32, load_i32, store_32, store_f32
 from feedline.core.scratch import reserve

@@ -3,7 +3,7 @@
 Without stored seek points the whole scan is surveyed first, so damage is found whichever window is asked for.
 
 Bounds: every region is reserved here from the header's sizes. The planes cover the window's MCUs, one spare MCU for
-the inverse DCT's pairs, and `_ROW_PADDING`. A reader's position is checked after every two MCUs.
+the inverse DCT's pairs, and `_ROW_PADDING`. A reader's position is checked whenever its buffer is full.
 """
 
 from typing import NamedTuple
@@ -78,7 +78,7 @@ def _transform_mcus(header: Record, block: int, mcu_bytes: int, quantiser: int, 
 
 @inline
 def _aim(scan: Record, reader: Record, mcus: Window) -> None:
-    """Set a reader's limit: two MCUs, unless the window's edge or a restart comes between them."""
+    """Set a reader's limit: a full buffer, unless the window's edge or a restart comes first."""
     if reader.column == reader.restart:
         segment = (reader.row * scan.mcus_across + reader.column) // scan.restart_interval
         reader.position = segment_end(scan, min(segment, scan.segments) - 1)
@@ -86,7 +86,8 @@ def _aim(scan: Record, reader: Record, mcus: Window) -> None:
         for component in range(3):
             reader.predictors[component] = 0
     stop = min(mcus.left if reader.column < mcus.left else mcus.right, reader.restart)
-    reader.state, reader.limit = START, START + BLOCK * scan.blocks_per_mcu * min(2, stop - reader.column)
+    reader.mcus = min(scan.mcus_per_group, stop - reader.column)
+    reader.state, reader.limit = START, START + BLOCK * scan.blocks_per_mcu * reader.mcus
 
 
 @routine
@@ -126,7 +127,7 @@ def _add_predictors(reader: Record, first: int, mcus: int, blocks: int) -> None:
 @routine
 def _read_window(address: int, header: Record, points: SeekPoints, canvas: _Canvas, window: Window, width: int) -> int:
     scan, mcus, chroma = scan_at(address, 0), canvas.mcus, canvas.chroma
-    mcu_height, one_mcu = canvas.side * header.components[0].down, START + BLOCK * scan.blocks_per_mcu
+    mcu_height = canvas.side * header.components[0].down
     for index in range(READERS):
         clear_bytes(coefficient_at(address, index, 0), COEFFICIENT_BYTES)
         _start_row(address, scan.readers[index], mcus.top + index, points, mcus)
@@ -142,13 +143,15 @@ def _read_window(address: int, header: Record, points: SeekPoints, canvas: _Canv
                 continue
         if reader.position > scan.end or reader.state != reader.limit:
             return DAMAGED
-        count, mcu_bytes = 1 if reader.limit == one_mcu else 2, BLOCK_BYTES * scan.blocks_per_mcu
+        count, mcu_bytes = reader.mcus, BLOCK_BYTES * scan.blocks_per_mcu
         _add_predictors(reader, coefficients, count, scan.blocks_per_mcu)
         if reader.column < mcus.left:
             for block in range(coefficients, coefficients + count * mcu_bytes, BLOCK_BYTES):
                 clear_block(block)
         else:
-            plausible &= _transform_mcus(header, coefficients, mcu_bytes, address + QUANTISERS, reader.row, reader.column, canvas)
+            for mcu in range(0, count, 2):
+                first, column = coefficients + mcu * mcu_bytes, reader.column + mcu
+                plausible &= _transform_mcus(header, first, mcu_bytes, address + QUANTISERS, reader.row, column, canvas)
         reader.column += count
         if reader.column < mcus.right:
             _aim(scan, reader, mcus)

@@ -25,20 +25,21 @@ STAND_STILL = 0xFF << 8 * MASK
 
 _DC_BITS, _AC_BITS, _SMALL_AC_BITS = 8, 11, 8
 _LARGEST_SIZE = 10  # larger values take the slow way, which bounds the bits that an entry uses
-_ENTRIES = _AC_BITS  # from a selector to its entries; this aligns the tables that matter
+_ENTRIES = _AC_BITS  # from a selector to its entries; this aligns those that are read most
 _PREFACE = 320  # before a table lie its selector and the code list that it was built from
 _DC_BYTES, _AC_BYTES = _PREFACE + 128 + (8 << _DC_BITS), _PREFACE + 128 + (8 << _AC_BITS)
+DECODING_TABLES_BYTES = 3 * (_DC_BYTES + 2 * _AC_BYTES)
 
 
 class Selectors(NamedTuple):
     dc: int  # 0 if a code list is invalid
-    pairs: int
-    singles: int
+    several: int
+    singles: int  # for the end of a block
 
 
 @inline
-def entry_for(selector: int, bits: int) -> int:
-    return selector + _ENTRIES + 8 * shift_right(bits, selector)
+def entry_for(selector: int, bits: int, entry_bytes: int) -> int:
+    return selector + _ENTRIES + entry_bytes * shift_right(bits, selector)
 
 
 @inline
@@ -49,6 +50,13 @@ def _codes_of(selector: int) -> int:
 @inline
 def _advance_of(symbol: int, is_dc: bool) -> int:
     return BLOCK if symbol & 15 == 0 and symbol != 0xF0 and not is_dc else (symbol >> 4) + 1
+
+
+@inline
+def entry_of(symbol: int, length: int, is_dc: bool) -> int:
+    """USED, ADVANCE and MASK."""
+    advance = _advance_of(symbol, is_dc)
+    return length + (symbol & 15) | advance << 8 * ADVANCE | (256 - BLOCK if advance == BLOCK else 0xFF) << 8 * MASK
 
 
 @routine
@@ -90,10 +98,10 @@ def _fill_singles(codes: int, entries: int, bits: int, is_dc: bool) -> None:
     code, symbols = 0, codes + 16
     for length in range(1, bits + 1):
         for _ in range(load_u8(codes + length - 1)):
-            size, advance = load_u8(symbols) & 15, _advance_of(load_u8(symbols), is_dc)
+            size, entry = load_u8(symbols) & 15, entry_of(load_u8(symbols), length, is_dc)
             signed = min(size, 1)
-            spare, mask = bits - length - signed, 256 - BLOCK if advance == BLOCK else 0xFF
-            entry = length + size | advance << 8 * ADVANCE | 4 * (min(advance, REACH) - 1) << 8 * PLACES | mask << 8 * MASK
+            spare = bits - length - signed
+            entry |= 4 * (min(entry >> 8 * ADVANCE & 255, REACH) - 1) << 8 * PLACES
             if spare < 0 or size > _LARGEST_SIZE:
                 _fill(entries, code << bits - length, 1 << bits - length, 0)
             else:
@@ -129,12 +137,12 @@ def _fill_pairs(singles: int, entries: int, bits: int) -> None:
 
 
 @inline
-def _holds(table: int, codes: int) -> bool:
+def holds(table: int, codes: int) -> bool:
     return load_i64(table) != 0 and c_memcmp(codes, table + 8, 16 + count_symbols(codes)) == 0
 
 
 @inline
-def _label(table: int, codes: int, bits: int) -> int:
+def label(table: int, codes: int, bits: int) -> int:
     """Returns the address of the entries."""
     store_64(table, table + _PREFACE + 64 - bits)
     copy_bytes(table + 8, codes, 16 + count_symbols(codes))
@@ -146,17 +154,17 @@ def tables_for(dc_codes: int, ac_codes: int, small_scan: bool, kept: int, slot: 
     """Build one of three sets of tables in the kept memory, unless the last file left the same there."""
     dc = kept + slot * (_DC_BYTES + 2 * _AC_BYTES)
     pairs, singles = dc + _DC_BYTES, dc + _DC_BYTES + _AC_BYTES
-    if not _holds(dc, dc_codes):
+    if not holds(dc, dc_codes):
         if not _is_valid(dc_codes, True):
             return Selectors(0, 0, 0)
-        _fill_singles(dc_codes, _label(dc, dc_codes, _DC_BITS), _DC_BITS, True)
-    repeated = _holds(pairs, ac_codes)
+        _fill_singles(dc_codes, label(dc, dc_codes, _DC_BITS), _DC_BITS, True)
+    repeated = holds(pairs, ac_codes)
     if not repeated or load_i64(pairs) & 63 != 64 - _AC_BITS:
         if not _is_valid(ac_codes, False):
             return Selectors(0, 0, 0)
         # Full tables take longer to build than a small scan takes to decode, unless the files share them.
         bits = _SMALL_AC_BITS if small_scan and not repeated else _AC_BITS
-        entries = _label(singles, ac_codes, bits)
+        entries = label(singles, ac_codes, bits)
         _fill_singles(ac_codes, entries, bits, False)
-        _fill_pairs(entries, _label(pairs, ac_codes, bits), bits)
+        _fill_pairs(entries, label(pairs, ac_codes, bits), bits)
     return Selectors(load_i64(dc), load_i64(pairs), load_i64(singles))

@@ -29,6 +29,7 @@ from feedline.core.lanes import (
     zip_front_32,
     zip_front_64,
 )
+from feedline.core.memory import align_stack
 
 
 def pair_weights(first: int, second: int) -> Callable[[], Lanes]:
@@ -103,6 +104,7 @@ def _four_rows(row0: Lanes, row1: Lanes, row2: Lanes, row3: Lanes, target: int, 
 @routine
 def inverse_dct(left: int, right: int, quantiser: int, target: int, stride: int) -> bool:
     """False if the values are so large that builds of libjpeg overflow, each in its own way."""
+    align_stack()
     c = take(left, right, quantiser)
     a = _transform(_low_04(c), _low_26(c), _low_13(c), _low_57(c), COLUMN_ROUNDING, COLUMN_SHIFT)
     b = _transform(_high_04(c), _high_26(c), _high_13(c), _high_57(c), COLUMN_ROUNDING, COLUMN_SHIFT)

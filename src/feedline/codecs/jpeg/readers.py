@@ -4,7 +4,7 @@ One reader spends most of its time waiting for its own table look-ups, and for a
 end. Four readers at different places in the scan fill each other's waits, and a state that also counts blocks picks
 the next table, so a block's end is just another step.
 
-Bounds: a step uses at most 21 bits and passes at most one block. Callers check positions often enough for
+Bounds: a step uses at most 31 bits and passes at most one block. Callers check positions often enough for
 `stream.PADDING`, and keep states within the `selectors` that they have filled.
 """
 
@@ -26,6 +26,7 @@ from feedline.codecs.jpeg.huffman import (
     entry_for,
     read_long_code,
 )
+from feedline.codecs.jpeg.skim_tables import ENTRY_BYTES
 from feedline.codecs.jpeg.stream import peek
 from feedline.core.jit import inline, routine
 from feedline.core.lanes import as_u8, load_u8x32, pick_bytes, splat_i32, splat_u64, store
@@ -50,10 +51,10 @@ IDLE, START = BLOCK // 2, BLOCK
 """States. `START` is before the DC coefficient of an MCU's first block."""
 BURST = 48
 """The steps that `skim` takes."""
-MOST_BLOCKS = 6
-"""In an MCU."""
-COEFFICIENT_BYTES = (2 * MOST_BLOCKS + 2) * BLOCK_BYTES
-"""A reader's buffer: a block to idle in, two MCUs, and a block for the last vector to run into."""
+MOST_BLOCKS, GROUP = 6, 12
+"""The blocks in an MCU, and in a reader's buffer."""
+COEFFICIENT_BYTES = (GROUP + 2) * BLOCK_BYTES
+"""A reader's buffer: a block to idle in, an even number of MCUs, and a block for the last vector to run into."""
 
 _READER = record_type(
     position=np.int64,  # the address of a bit: eight times its byte's
@@ -62,16 +63,19 @@ _READER = record_type(
     selectors=np.int64,  # offset like the state, in a skim
     row=np.int64,
     column=np.int64,  # of the first MCU in the buffer
+    mcus=np.int64,  # that will be in it
     restart=np.int64,  # the column before which there is one
     predictors=(np.int64, 3),
 )
 SCAN = record_type(
-    selectors=(np.int64, BLOCK * (MOST_BLOCKS + BURST + 3)),  # for each state
+    selectors=(np.int64, BLOCK * (GROUP + 2)),  # for each state
+    skim_selectors=(np.int64, BLOCK * (MOST_BLOCKS + BURST + 3)),
     coefficients=(np.uint8, READERS * COEFFICIENT_BYTES),
     quantisers=(np.uint8, 3 * QUANTISER_BYTES),
     idle_table=(np.int64, 16),
     readers=(_READER, READERS),
     blocks_per_mcu=np.int64,
+    mcus_per_group=np.int64,
     mcus_down=np.int64,
     mcus_across=np.int64,
     start=np.int64,  # this and `end` are positions
@@ -82,8 +86,8 @@ SCAN = record_type(
 )
 scan_at = record_reader(SCAN)
 SCAN_BYTES = SCAN.itemsize
-_COEFFICIENTS, QUANTISERS, _IDLE_TABLE = (
-    SCAN.fields[name][1] for name in ("coefficients", "quantisers", "idle_table")  # type: ignore[index]
+SKIM_SELECTORS, _COEFFICIENTS, QUANTISERS, _IDLE_TABLE = (
+    SCAN.fields[name][1] for name in ("skim_selectors", "coefficients", "quantisers", "idle_table")  # type: ignore[index]
 )
 
 
@@ -106,25 +110,24 @@ def selector_of(scan: int, state: int) -> int:
 
 
 @inline
-def set_selectors(scan: int, block: int, tables: Selectors) -> None:
-    first = scan + 8 * (START + BLOCK * block)
-    for at in range(first, first + 8 * BLOCK, 32):
-        store(at, splat_u64(tables.pairs))
+def set_selectors(selectors: int, block: int, tables: Selectors, longest_lead: int) -> None:
+    first = selectors + 8 * (START + BLOCK * block)
+    for state in range(0, BLOCK, 4):
+        store(first + 8 * state, splat_u64(tables.several if state < BLOCK - longest_lead else tables.singles))
     store_64(first, tables.dc)
-    store(first + 8 * (BLOCK - LONGEST_FIRST_ADVANCE), splat_u64(tables.singles))
 
 
 @inline
 def prepare_idling(scan: int) -> None:
     selector = scan + _IDLE_TABLE | 63  # so that the index is one bit
     store_64(scan + 8 * IDLE, selector)
-    store_64(entry_for(selector, 0), STAND_STILL)
-    store_64(entry_for(selector, -1), STAND_STILL)
+    store_64(scan + SKIM_SELECTORS + 8 * IDLE, selector)
+    store_64(entry_for(selector, 0, 8), STAND_STILL)
 
 
 @inline
 def make_idle(scan: int, reader: Record) -> None:
-    reader.position, reader.state, reader.limit = scan_at(scan, 0).start, IDLE, NEVER
+    reader.position, reader.state, reader.limit = scan_at(scan, 0).end, IDLE, NEVER  # where the bits are 0
     reader.row = NEVER
 
 
@@ -132,7 +135,7 @@ def make_idle(scan: int, reader: Record) -> None:
 def look_up(scan: int, position: int, state: int) -> tuple[int, int]:
     """The next bits, and their entry."""
     bits = peek(position)
-    return bits, entry_for(selector_of(scan, state), bits)
+    return bits, entry_for(selector_of(scan, state), bits, 8)
 
 
 @inline
@@ -159,7 +162,7 @@ def note_progress(before: int, position: int, state: int) -> None:
 
 @inline
 def _skim_step(scan: int, reader: int, position: int, state: int) -> tuple[bool, int, int]:
-    entry = look_up(scan_at(scan, 0).readers[reader].selectors, position, state)[1]
+    entry = entry_for(selector_of(scan_at(scan, 0).readers[reader].selectors, state), peek(position), ENTRY_BYTES)
     mask = load_i8(entry + MASK)
     if mask == 0:
         return True, position, state
@@ -176,8 +179,7 @@ def _read_step(scan: int, reader: int, position: int, state: int) -> tuple[bool,
         return True, position, state
     used, after = load_u8(entry + USED), state + load_u8(entry + ADVANCE) & mask
     values = as_u8(splat_i32(load_i32(entry + FIRST_VALUE) + (shift_right(bits, -used) << 16)))
-    # A whole vector goes where the step starts. Where a CPU may not speculate past stores, as in many virtual
-    # machines, an address that waited for the entry would hold up the other readers.
+    # A whole vector goes where the step starts: a store whose address waited for the entry would hold up the others.
     store(coefficient_at(scan, reader, state), pick_bytes(values, load_u8x32(_placings() + 8 * load_u8(entry + PLACES))))
     return after >= scan_at(scan, 0).readers[reader].limit, position + used, after
 

@@ -4,20 +4,24 @@ Bounds: it writes the fields of one `SCAN`, whose sizes allow for `MOST_BLOCKS` 
 """
 
 from feedline.codecs.jpeg.coefficients import QUANTISER_BYTES, spread_quantiser
-from feedline.codecs.jpeg.huffman import Selectors, tables_for
+from feedline.codecs.jpeg.huffman import LONGEST_FIRST_ADVANCE, Selectors, tables_for
 from feedline.codecs.jpeg.readers import (
     BURST,
+    GROUP,
     NEVER,
+    SKIM_SELECTORS,
     QUANTISERS,
     prepare_idling,
     scan_at,
     set_selectors,
 )
+from feedline.codecs.jpeg.skim_tables import LONGEST_LEAD, skim_tables_for
 from feedline.codecs.jpeg.stream import BAD_MARKER, unstuff
 from feedline.core.jit import inline, routine
 from feedline.core.memory import Record, load_u32
 
-_SMALL_SCAN_BYTES = 6000
+SMALL_SCAN_BYTES = 5000
+"""Below this, large tables take longer to build than they save."""
 
 
 @inline
@@ -54,19 +58,24 @@ def open_scan(
     scan.mcus_down, scan.mcus_across = count_mcus(header)
     luma_blocks = luma.across * luma.down
     scan.blocks_per_mcu = blocks = luma_blocks + header.channels - 1
+    scan.mcus_per_group = GROUP // blocks & -2
     prepare_idling(address)
 
-    tables, reach = Selectors(0, 0, 0), blocks + BURST + 1 if for_skimming else 2 * blocks
+    tables = skim_tables = Selectors(0, 0, 0)
     for index in range(header.channels):
         component, previous = header.components[index], header.components[max(index - 1, 0)]
         if index == 0 or component.dc_codes != previous.dc_codes or component.ac_codes != previous.ac_codes:
-            small = size - header.scan < _SMALL_SCAN_BYTES
-            tables = tables_for(data + component.dc_codes, data + component.ac_codes, small, kept, index)
+            dc_codes, ac_codes = data + component.dc_codes, data + component.ac_codes
+            tables = tables_for(dc_codes, ac_codes, size - header.scan < SMALL_SCAN_BYTES, kept, index)
             if tables.dc == 0:
                 return False
+            if for_skimming:
+                skim_tables = skim_tables_for(dc_codes, ac_codes, kept, index)
         spread_quantiser(data + component.quantiser, address + QUANTISERS + QUANTISER_BYTES * index)
         first = 0 if index == 0 else luma_blocks + index - 1
         for number in range(component.across * component.down):
-            for block in range(first + number, reach, blocks):
-                set_selectors(address, block, tables)
+            for block in range(first + number, GROUP, blocks):
+                set_selectors(address, block, tables, LONGEST_FIRST_ADVANCE)
+            for block in range(first + number, blocks + BURST + 2 if for_skimming else 0, blocks):
+                set_selectors(address + SKIM_SELECTORS, block, skim_tables, LONGEST_LEAD)
     return True

@@ -1,7 +1,7 @@
 """The scan as a plain run of bits, without byte stuffing or restart markers.
 
 Bounds: the output is never longer than the input, and is followed by `PADDING` zeros. Readers check their position
-at least every two MCUs, which are never longer than that.
+at least every twelve blocks.
 """
 
 from feedline.core.jit import inline, routine

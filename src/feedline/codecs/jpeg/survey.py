@@ -17,6 +17,7 @@ from feedline.codecs.jpeg.readers import (
     IDLE,
     NEVER,
     READERS,
+    SKIM_SELECTORS,
     START,
     look_up,
     make_idle,
@@ -26,6 +27,7 @@ from feedline.codecs.jpeg.readers import (
     step_slowly,
     value_of,
 )
+from feedline.codecs.jpeg.scan import SMALL_SCAN_BYTES
 from feedline.core.jit import inline, routine
 from feedline.core.memory import (
     Record,
@@ -43,8 +45,7 @@ from feedline.core.scratch import reserve
 POINT_BYTES = 10
 """A seek point: the bit's offset in the scan as a uint32, then three int16 DC predictors."""
 
-_SMALLEST_SKIMMED = 8 * 1500  # bits
-_PIECE = 8 * 8000
+_PIECE = 8 * 8000  # bits
 _OVERLAP = 8 * 160  # by which the next piece's reader has usually fallen into step
 _NOTE = 8  # bytes: the low half of a position, and the state
 
@@ -60,7 +61,7 @@ class Notes(NamedTuple):
 def reserve_notes(scan_bytes: int, blocks: int, most_segments: int, arena: Record) -> Notes:
     """Restart segments make the best pieces, since they start in step."""
     count = most_segments if most_segments >= READERS else READERS * (1 + 8 * scan_bytes // (READERS * _PIECE))
-    count, log_bytes = count if 8 * scan_bytes >= _SMALLEST_SKIMMED else 0, _NOTE * (blocks + 4 * BURST)
+    count, log_bytes = count if scan_bytes >= SMALL_SCAN_BYTES else 0, _NOTE * (blocks + 4 * BURST)
     return Notes(reserve(arena, 16 * count), count, reserve(arena, READERS * log_bytes), log_bytes)
 
 
@@ -80,7 +81,7 @@ def _piece_start(scan: Record, notes: Notes, piece: int) -> int:
 def _rebase(address: int, reader: Record, note: int, state: int) -> None:
     """Offset a reader, whose true state is `state`, so that it writes to `note` next."""
     reader.state = 8 * note + (state & BLOCK - 1)
-    reader.selectors = address + 8 * (state - reader.state)
+    reader.selectors = address + SKIM_SELECTORS + 8 * (state - reader.state)
 
 
 @inline
@@ -107,12 +108,14 @@ def _skim_pieces(address: int, notes: Notes) -> int:
             reader = scan.readers[index]
             if reader.limit == NEVER:
                 continue
+            state = reader.state + (reader.selectors - address - SKIM_SELECTORS >> 3)
+            whole_mcus = cycle * np.int64(np.uint32(state - START) // np.uint32(cycle))
+            reader.selectors -= 8 * whole_mcus
             if index == stopped:
                 before = reader.state
-                reader.position, reader.state, _ = step_slowly(reader.selectors, reader.position, before)
+                reader.position, after, _ = step_slowly(address, reader.position, state - whole_mcus)
+                reader.state += after - (state - whole_mcus)
                 note_progress(before, reader.position, reader.state)
-            state = reader.state + (reader.selectors - address >> 3)
-            reader.selectors -= 8 * cycle * (np.uint32(state - START) // np.uint32(cycle))
             note = _NOTE * (reader.state >> 6)
             has_room = note + _NOTE * 2 * BURST < notes.logs + (index + 1) * notes.log_bytes
             if reader.position < reader.limit and has_room:
