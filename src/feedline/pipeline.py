@@ -96,7 +96,9 @@ class Pipeline:
 
     def _schedule(self) -> Schedule:
         """Not settled until the first batch, since some launchers start their ranks after the loader is made."""
-        return self._schedule_in_use or self._assembled().schedule(launched_ranks(), self._seed, self._restored_shuffle_seed)
+        return self._schedule_in_use or self._assembled().schedule(
+            launched_ranks(), self._seed, self._restored_shuffle_seed
+        )
 
     # Running
 
@@ -166,7 +168,9 @@ class Pipeline:
     @property
     def class_names(self) -> list[str] | None:
         """By label, where the reader knows them."""
-        return next((list(source.class_names) for source in self._assembled().sources.values() if source.class_names), None)
+        return next(
+            (list(source.class_names) for source in self._assembled().sources.values() if source.class_names), None
+        )
 
     def epoch_size(self, name: str | None = None) -> int:
         """The samples in the data set, over all shards. Readers share one order, so DALI's `name` is not needed."""
@@ -198,7 +202,9 @@ class Pipeline:
         """What has been handed out, as JSON values. It is the same on every shard."""
         with self._lock:
             assembly, shuffle_seed = self._assembled(), self._schedule().shuffle_seed
-            return State(*self._progress.cursor, self._seed, shuffle_seed, assembly.size, assembly.fingerprint).to_dict()
+            return State(
+                *self._progress.cursor, self._seed, shuffle_seed, assembly.size, assembly.fingerprint
+            ).to_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         saved = State.from_dict(state)
@@ -206,12 +212,18 @@ class Pipeline:
             assembly = self._assembled()
             saved.check_fits(assembly.size, assembly.fingerprint, bool(assembly.plan.order.random_shuffle))
             self._seed, self._restored_shuffle_seed = saved.seed, saved.shuffle_seed
-            self._progress, self._loop, self._schedule_in_use = Progress(Cursor(saved.epoch, saved.position)), None, None
+            self._progress, self._loop, self._schedule_in_use = (
+                Progress(Cursor(saved.epoch, saved.position)),
+                None,
+                None,
+            )
 
     def serialize(self, filename: str | os.PathLike[str] | None = None) -> str:
         """The graph and options as JSON, without the position. It is also written to `filename`, if given."""
         options = dataclasses.asdict(self._options)
-        text = json.dumps({"format": _FORMAT, "version": _FORMAT_VERSION, "options": options, **dump_graph(self._graph())})
+        text = json.dumps(
+            {"format": _FORMAT, "version": _FORMAT_VERSION, "options": options, **dump_graph(self._graph())}
+        )
         if filename is not None:
             Path(filename).write_text(text, encoding="utf-8")
         return text
@@ -226,7 +238,9 @@ class Pipeline:
         try:
             saved = json.loads(serialized_pipeline if filename is None else Path(filename).read_bytes())  # type: ignore[arg-type]
             if (saved["format"], saved["version"]) != (_FORMAT, _FORMAT_VERSION):
-                raise StateError(f"This pipeline has format {saved['version']!r}, not {_FORMAT_VERSION}. Upgrade Feedline.")
+                raise StateError(
+                    f"This pipeline has format {saved['version']!r}, not {_FORMAT_VERSION}. Upgrade Feedline."
+                )
             outputs, saved_options = load_graph(saved), dict(saved["options"])
         except StateError:
             raise
@@ -275,10 +289,16 @@ def pipeline_def(function: Callable[..., Any] | None = None, /, **defaults: Any)
 
     @functools.wraps(function)
     def make(*arguments: Any, **keywords: Any) -> Pipeline:
-        own = {name: value for name, value in keywords.items() if name in signature.parameters or name not in pipeline_options.NAMES}
+        own = {
+            name: value
+            for name, value in keywords.items()
+            if name in signature.parameters or name not in pipeline_options.NAMES
+        }
         # A parameter that shares an option's name is both.
         given = signature.bind(*arguments, **own).arguments | keywords
-        pipeline = Pipeline(**defaults | {name: value for name, value in given.items() if name in pipeline_options.NAMES})
+        pipeline = Pipeline(
+            **defaults | {name: value for name, value in given.items() if name in pipeline_options.NAMES}
+        )
         pipeline.set_outputs(*_as_sequence(function(*arguments, **own)))
         return pipeline
 

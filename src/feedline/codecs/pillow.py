@@ -64,7 +64,9 @@ class PillowImage:
         if image.format == "TIFF":
             return max(image.tag_v2.get(ExifTags.Base.BitsPerSample, (1,))) > 8 and image.mode != "F"
         arguments = image.tile[0].args if image.tile else ""
-        return ";16B" in str(arguments) or (image.format == "PPM" and isinstance(arguments[-1], int) and arguments[-1] > 255)
+        return ";16B" in str(arguments) or (
+            image.format == "PPM" and isinstance(arguments[-1], int) and arguments[-1] > 255
+        )
 
     def _refuse_filler(self) -> None:
         """Many training scripts set `LOAD_TRUNCATED_IMAGES`, and Pillow then makes up what a file lacks."""

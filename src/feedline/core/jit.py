@@ -90,7 +90,9 @@ class _Callee(registry.CPUDispatcher):
 
 def _without_literals(kind: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
-        return types.BaseTuple.from_types([_without_literals(part) for part in kind], getattr(kind, "instance_class", None))
+        return types.BaseTuple.from_types(
+            [_without_literals(part) for part in kind], getattr(kind, "instance_class", None)
+        )
     return types.unliteral(kind)
 
 

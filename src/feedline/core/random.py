@@ -29,7 +29,12 @@ def philox(counter: tuple[int, int, int, int], key: tuple[int, int]) -> tuple[in
     (c0, c1, c2, c3), (k0, k1) = counter, key
     for _ in range(10):
         first, second = c0 * 0xD2511F53, c2 * 0xCD9E8D57
-        c0, c1, c2, c3 = shift_right(second, 32) ^ c1 ^ k0, second & _WORD, shift_right(first, 32) ^ c3 ^ k1, first & _WORD
+        c0, c1, c2, c3 = (
+            shift_right(second, 32) ^ c1 ^ k0,
+            second & _WORD,
+            shift_right(first, 32) ^ c3 ^ k1,
+            first & _WORD,
+        )
         k0, k1 = k0 + 0x9E3779B9 & _WORD, k1 + 0xBB67AE85 & _WORD
     return c0, c1, c2, c3
 

@@ -52,7 +52,9 @@ def broadcast_spec(dtype: np.dtype, values: Sequence[Any]) -> Spec:
         if len(known) > 1:
             raise PipelineError(f"the shapes of {' and '.join(map(str, specs))} do not go together.")
         shape.append(known.pop() if known else None if None in extents else 1)
-    return Spec(dtype, tuple(reversed(shape)), next((spec.layout for spec in specs if len(spec.layout) == len(shape)), ""))
+    return Spec(
+        dtype, tuple(reversed(shape)), next((spec.layout for spec in specs if len(spec.layout) == len(shape)), "")
+    )
 
 
 def aligned(values: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -73,7 +75,11 @@ def _linear_tone(*, operation: str, image_first: bool, other: PerSample[float]) 
     if operation == "subtract":
         return Tone(_FLOAT32, 1.0, -other) if image_first else Tone(_FLOAT32, -1.0, other)
     with np.errstate(divide="ignore"):
-        return Tone(_FLOAT32, bias=other) if operation == "add" else Tone(_FLOAT32, other if operation == "multiply" else 1 / other)
+        return (
+            Tone(_FLOAT32, bias=other)
+            if operation == "add"
+            else Tone(_FLOAT32, other if operation == "multiply" else 1 / other)
+        )
 
 
 @operator
@@ -91,7 +97,9 @@ def arithmetic(operation: str, operands: Sequence[Any]) -> Node:
     spec = broadcast_spec(_BOOL if operation in _COMPARISONS else working, operands)
 
     if operation in _LINEAR and working == _FLOAT32:
-        for image, other in ((operands[0], operands[1]), (operands[1], operands[0]))[: 1 if operation == "divide" else 2]:
+        for image, other in ((operands[0], operands[1]), (operands[1], operands[0]))[
+            : 1 if operation == "divide" else 2
+        ]:
             if spec_of(image).is_image and is_per_channel(spec_of(other).shape, image.spec):
                 return toned(_linear_tone, image, operation=operation, image_first=image is operands[0], other=other)
 

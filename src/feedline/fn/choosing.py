@@ -18,11 +18,17 @@ from feedline.graph.tracing import operator
 def _select(which: Node, options: Sequence[Any]) -> Node:
     specs, dtype = [spec_of(option) for option in options], common_type(options)
     if len({(len(spec.shape), spec.layout) for spec in specs}) != 1 or any(length != 1 for length in which.spec.shape):
-        raise PipelineError(f"needs one number a sample to choose among values of one rank and layout, not {', '.join(map(str, specs))}.")
-    shape = tuple(lengths[0] if len(set(lengths)) == 1 else None for lengths in zip(*(spec.shape for spec in specs), strict=True))
+        raise PipelineError(
+            f"needs one number a sample to choose among values of one rank and layout, not {', '.join(map(str, specs))}."
+        )
+    shape = tuple(
+        lengths[0] if len(set(lengths)) == 1 else None for lengths in zip(*(spec.shape for spec in specs), strict=True)
+    )
 
     def select(_: Context, numbers: np.ndarray, *batches: Batch) -> Ragged:
-        chosen = [batches[number][row % len(batches[number])] for row, number in enumerate(numbers.reshape(-1).tolist())]
+        chosen = [
+            batches[number][row % len(batches[number])] for row, number in enumerate(numbers.reshape(-1).tolist())
+        ]
         return Ragged.from_arrays([np.asarray(sample, dtype) for sample in chosen])
 
     spec = dataclasses.replace(specs[0], dtype=dtype, shape=shape, levels=all(spec.levels for spec in specs))

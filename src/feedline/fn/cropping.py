@@ -20,7 +20,9 @@ def mirrored(length: Numbers, flag: np.ndarray) -> Axis:
 @warp
 def flip(size: Size, *, horizontal: PerSample[bool] = True, vertical: PerSample[bool] = False) -> Warp:
     """Mirror left to right, top to bottom, or both."""
-    return Warp(mirrored(size.height, scalar("vertical", vertical)), mirrored(size.width, scalar("horizontal", horizontal)))
+    return Warp(
+        mirrored(size.height, scalar("vertical", vertical)), mirrored(size.width, scalar("horizontal", horizontal))
+    )
 
 
 def window(size: Size, rows: Axis, columns: Axis, policy: str, fill_values: np.ndarray) -> Warp:
@@ -54,7 +56,9 @@ def crop_window(
     one_of_these("rounding", rounding, "round", "truncate")
     wanted = (crop_h, crop_w) if crop is None else several("crop", crop, 2)
     axes = []
-    for length, extent, name, position in zip(size, wanted, ("crop_pos_y", "crop_pos_x"), (crop_pos_y, crop_pos_x), strict=True):
+    for length, extent, name, position in zip(
+        size, wanted, ("crop_pos_y", "crop_pos_x"), (crop_pos_y, crop_pos_x), strict=True
+    ):
         position = scalar(name, position)
         refuse((position < 0) | (position > 1), f"`{name}` is {{}}, not between 0 and 1", position)
         extent = length if extent is None else np.trunc(scalar("crop", extent))
@@ -76,7 +80,14 @@ def center_crop(size: Size, *, crop: PerSample[int | Sequence[int]], fill_values
 
 @brief_kernel
 def _draw_windows(
-    seed: int, number: int, epoch: int, positions: np.ndarray, first: int, attempts: int, ranges: tuple[float, ...], windows: np.ndarray
+    seed: int,
+    number: int,
+    epoch: int,
+    positions: np.ndarray,
+    first: int,
+    attempts: int,
+    ranges: tuple[float, ...],
+    windows: np.ndarray,
 ) -> None:
     """`windows` comes with each image's size in its rows 0 and 1, and leaves as height, width, top and left."""
     source, (least_area, most_area, least_ratio, most_ratio) = Stream(seed, number, epoch), ranges

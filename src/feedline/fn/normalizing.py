@@ -28,7 +28,9 @@ def _check_units(data: Node, mean: Any, deviation: Any) -> None:
         )
 
 
-def _standardise(*, mean: PerSample[float], deviation: PerSample[float], scale: float, shift: float, dtype: np.dtype) -> Tone:
+def _standardise(
+    *, mean: PerSample[float], deviation: PerSample[float], scale: float, shift: float, dtype: np.dtype
+) -> Tone:
     mean, deviation = mean.reshape(len(mean), -1), deviation.reshape(len(deviation), -1)
     refuse((deviation <= 0).any(axis=1), "the standard deviation must be more than 0")
     return Tone(dtype, scale / deviation, shift - mean * scale / deviation)
@@ -128,11 +130,17 @@ def normalize(
     if stddev is None:
         variance = _mean_over(data, numbers, batch, ddof, mean)
         # Where nothing varies the result is `shift`, as in DALI.
-        stddev = each(variance.spec, lambda value: np.where(value + epsilon > 0, np.sqrt(value + epsilon), np.inf), variance)
+        stddev = each(
+            variance.spec, lambda value: np.where(value + epsilon > 0, np.sqrt(value + epsilon), np.inf), variance
+        )
     elif epsilon:
         stddev = (stddev**2 + epsilon) ** 0.5
     settings = {"scale": scale, "shift": shift, "dtype": wanted}
-    if data.spec.is_image and wanted.name in PIXEL_TYPES and all(is_per_channel(spec_of(value).shape, data.spec) for value in (mean, stddev)):
+    if (
+        data.spec.is_image
+        and wanted.name in PIXEL_TYPES
+        and all(is_per_channel(spec_of(value).shape, data.spec) for value in (mean, stddev))
+    ):
         return toned(_standardise, data, mean=mean, deviation=stddev, **settings)
 
     def apply(*operands: np.ndarray) -> np.ndarray:

@@ -39,13 +39,16 @@ def pad(
     """Fill out the end of each axis to `shape` (-1: the batch's largest), then to a multiple of `align`."""
     numbers = chosen_axes(data, axes, axis_names)
     least, multiples = (
-        several(name, np.array([value], np.float64), len(numbers))[:, 0] for name, value in (("shape", shape), ("align", align))
+        several(name, np.array([value], np.float64), len(numbers))[:, 0]
+        for name, value in (("shape", shape), ("align", align))
     )
     if (multiples < 1).any():
         raise PipelineError(f"`align` must be 1 or more, not {align}.")
     known = [np.nan if length is None else length for length in data.spec.shape]
     targets = dict(zip(numbers, zip(least, multiples, strict=True), strict=True))
-    changing = [number for number in numbers if _padded(known[number], *targets[number]) != known[number]] or numbers[:1]
+    changing = [number for number in numbers if _padded(known[number], *targets[number]) != known[number]] or numbers[
+        :1
+    ]
     if names := spatial_names(data, changing):
         by_name = {name: targets[number] for name, number in zip(names, changing, strict=True)}
         return mixing(warped(_pad_window, data, targets=by_name, fill=fill_value), bool((least < 0).any()))

@@ -27,7 +27,9 @@ def _shape(shape: ShapeLike, like: Node | None = None) -> tuple[int, ...]:
     return tuple(whole_number("shape", length, 1) for length in ([lengths] if np.ndim(lengths) == 0 else lengths))
 
 
-def _random(function: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: np.dtype, seed: int | None, **given: Any) -> Node:
+def _random(
+    function: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: np.dtype, seed: int | None, **given: Any
+) -> Node:
     operands = [per_sample(name, value) for name, value in given.items()]
     if not any(isinstance(operand, Node) for operand in operands):
         function(Draws.rehearsal(), *operands)  # so that wrong constants fail at the user's line
@@ -37,7 +39,11 @@ def _random(function: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: 
 
 def _each_sample(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Ready to broadcast against a batch of this shape."""
-    return values.reshape(len(values), *[1] * len(shape)) if values.size == len(values) else aligned([values, np.empty((0, *shape))])[0]
+    return (
+        values.reshape(len(values), *[1] * len(shape))
+        if values.size == len(values)
+        else aligned([values, np.empty((0, *shape))])[0]
+    )
 
 
 @operator
@@ -56,12 +62,19 @@ def uniform(
 
     def within(draws: Draws, bounds: np.ndarray) -> np.ndarray:
         low, high = several("range", bounds.astype(np.float64), 2)
-        refuse(~(low <= high) | (bounds.size == len(bounds)), "`range` must be two numbers, lowest first, not {} and {}", low, high)
+        refuse(
+            ~(low <= high) | (bounds.size == len(bounds)),
+            "`range` must be two numbers, lowest first, not {} and {}",
+            low,
+            high,
+        )
         low, high = _each_sample(low, extents), _each_sample(high, extents)
         numbers = low + (high - low) * draws.uniform(*extents)
         if wanted != np.float32:
             return numbers
-        return np.minimum(numbers.astype(wanted), np.nextafter(high.astype(wanted), low.astype(wanted)))  # rounding may reach the end
+        return np.minimum(
+            numbers.astype(wanted), np.nextafter(high.astype(wanted), low.astype(wanted))
+        )  # rounding may reach the end
 
     def among(draws: Draws, options: np.ndarray) -> np.ndarray:
         options = options.reshape(len(options), -1)
@@ -106,14 +119,18 @@ def coin_flip(
     extents = _shape(shape, shape_like)
 
     def draw(draws: Draws, chance: np.ndarray) -> np.ndarray:
-        refuse(((chance < 0) | (chance > 1)).reshape(len(chance), -1).any(axis=1), "`probability` is not between 0 and 1")
+        refuse(
+            ((chance < 0) | (chance > 1)).reshape(len(chance), -1).any(axis=1), "`probability` is not between 0 and 1"
+        )
         return draws.uniform(*extents) < _each_sample(chance, extents)
 
     return _random(draw, extents, numpy_dtype(dtype), seed, probability=probability)
 
 
 @operator
-def choice(a: Any, shape_like: Node | None = None, *, p: Any = None, shape: ShapeLike = None, seed: int | None = None) -> Node:
+def choice(
+    a: Any, shape_like: Node | None = None, *, p: Any = None, shape: ShapeLike = None, seed: int | None = None
+) -> Node:
     """One of the elements of `a`, or a whole number below it, with probabilities `p`."""
     extents, given = _shape(shape, shape_like), spec_of(a)
     if not given.is_fixed or (given.shape == () and given.dtype.kind not in "iu"):
@@ -131,7 +148,9 @@ def choice(a: Any, shape_like: Node | None = None, *, p: Any = None, shape: Shap
             refuse(wrong, "`p` must be {} probabilities that sum to 1", counts)
             edges = (totals / totals[:, -1:]).reshape(len(totals), *[1] * len(extents), -1)
             picks = (units[..., np.newaxis] >= edges).sum(axis=-1)
-        return (picks if options.ndim == 1 else options[_each_sample(np.arange(len(options)), extents), picks]).astype(given.dtype)
+        return (picks if options.ndim == 1 else options[_each_sample(np.arange(len(options)), extents), picks]).astype(
+            given.dtype
+        )
 
     operands = [a] if p is None else [a, p]
     if not any(isinstance(operand, Node) for operand in operands):

@@ -14,7 +14,9 @@ from feedline.types import INTERP_LINEAR, INTERP_TRIANGULAR, InterpType
 _resizer = warp_with_hints(("minibatch_size", "temp_buffer_hint"))
 
 
-def _filter(interp_type: InterpType, min_filter: InterpType | None, mag_filter: InterpType | None, antialias: bool) -> Filter:
+def _filter(
+    interp_type: InterpType, min_filter: InterpType | None, mag_filter: InterpType | None, antialias: bool
+) -> Filter:
     shrinking = InterpType(min_filter or interp_type)
     return Filter(shrinking, InterpType(mag_filter or interp_type), bool(antialias) or shrinking is INTERP_TRIANGULAR)
 
@@ -44,7 +46,12 @@ def _limited(wanted: Size, limit: Size, keeps_ratio: Numbers) -> Size:
     shrunk = _in_proportion(wanted, limit, wanted.height * limit.width >= wanted.width * limit.height)
     over = keeps_ratio & ((wanted.height > limit.height) | (wanted.width > limit.width))
     unknown = np.where(keeps_ratio, 0.0 * (wanted.height + wanted.width), 0.0)
-    return Size(*(np.where(over, less, np.minimum(side, most)) + unknown for less, side, most in zip(shrunk, wanted, limit, strict=True)))
+    return Size(
+        *(
+            np.where(over, less, np.minimum(side, most)) + unknown
+            for less, side, most in zip(shrunk, wanted, limit, strict=True)
+        )
+    )
 
 
 def _region(image: Size, start: Numbers, end: Numbers, relative: bool) -> tuple[Size, Size]:
@@ -86,7 +93,13 @@ def resize(
     for name, side in (("resize_x", resize_x), ("resize_y", resize_y)):
         at_most_one(size=size, resize_shorter=resize_shorter, resize_longer=resize_longer, **{name: side})
     at_most_one(mode=mode, resize_shorter=resize_shorter, resize_longer=resize_longer)
-    mode = "not_smaller" if resize_shorter is not None else "not_larger" if resize_longer is not None else mode or "default"
+    mode = (
+        "not_smaller"
+        if resize_shorter is not None
+        else "not_larger"
+        if resize_longer is not None
+        else mode or "default"
+    )
     one_of_these("mode", mode, "default", "stretch", "not_larger", "not_smaller")
     both = next((value for value in (size, resize_shorter, resize_longer) if value is not None), None)
     sides = [np.zeros(1) if side is None else scalar("resize_x and resize_y", side) for side in (resize_y, resize_x)]
@@ -121,7 +134,9 @@ def random_resized_crop(
     antialias: bool = True,
 ) -> tuple[Warp, Warp]:
     """Take a window of random area and aspect ratio, as torchvision does, and resize it to `size` (height, width)."""
-    crop = random_window(image, draws, random_area=random_area, random_aspect_ratio=random_aspect_ratio, num_attempts=num_attempts)
+    crop = random_window(
+        image, draws, random_area=random_area, random_aspect_ratio=random_aspect_ratio, num_attempts=num_attempts
+    )
     height, width = np.rint(several("size", size, 2))
     refuse((height < 1) | (width < 1), "`size` is {}×{}", width, height)
     rows, columns = Axis(height, scale=crop.rows.length / height), Axis(width, scale=crop.columns.length / width)

@@ -28,7 +28,10 @@ class _Spelling:
         starts, stops = several("start", start, len(lengths)), several("end or shape", stop, len(lengths))
         axes = []
         for length, first, other in zip(lengths, starts, stops, strict=True):
-            first, other = first * length if self.relative_start else first, other * length if self.relative_stop else other
+            first, other = (
+                first * length if self.relative_start else first,
+                other * length if self.relative_stop else other,
+            )
             if self.stop_is_end or self.relative_stop:
                 extent = np.rint(other if self.stop_is_end else first + other) - np.rint(first)
             else:
@@ -38,7 +41,14 @@ class _Spelling:
 
 
 def _slice_window(
-    size: Size, *, names: str, spelling: _Spelling, start: PerSample[float], stop: PerSample[float], policy: str, fill: PerSample[float]
+    size: Size,
+    *,
+    names: str,
+    spelling: _Spelling,
+    start: PerSample[float],
+    stop: PerSample[float],
+    policy: str,
+    fill: PerSample[float],
 ) -> Warp:
     whole = {"H": Axis(size.height), "W": Axis(size.width)}
     axes = whole | dict(zip(names, spelling.axes([whole[name].length for name in names], start, stop), strict=True))
@@ -85,11 +95,15 @@ def slice(
     )
     bounds = {"start": first, "stop": 1 if stop is None else stop}
     if names := spatial_names(data, numbers):
-        return warped(_slice_window, data, names=names, spelling=spelling, policy=out_of_bounds_policy, fill=fill_values, **bounds)
+        return warped(
+            _slice_window, data, names=names, spelling=spelling, policy=out_of_bounds_policy, fill=fill_values, **bounds
+        )
     return _slice_any(data, numbers, spelling, bounds, out_of_bounds_policy, fill_values)
 
 
-def _slice_any(data: Node, numbers: list[int], spelling: _Spelling, bounds: dict[str, Any], policy: str, fill: Any) -> Node:
+def _slice_any(
+    data: Node, numbers: list[int], spelling: _Spelling, bounds: dict[str, Any], policy: str, fill: Any
+) -> Node:
     one_of_these("out_of_bounds_policy", policy, "error", "pad", "constant", "trim_to_shape")
     given = [per_sample(name, value) for name, value in bounds.items()]
     probes = [np.full((1, *value.spec.shape), np.nan) if isinstance(value, Node) else value for value in given]
@@ -98,7 +112,9 @@ def _slice_any(data: Node, numbers: list[int], spelling: _Spelling, bounds: dict
         shape[number] = None if np.isnan(axis.length[0]) or policy == "trim_to_shape" else max(int(axis.length[0]), 0)
 
     def take(batch: np.ndarray, start: np.ndarray, stop: np.ndarray, filler: np.ndarray) -> np.ndarray:
-        for number, axis in zip(numbers, spelling.axes([batch.shape[1 + n] for n in numbers], start, stop), strict=True):
+        for number, axis in zip(
+            numbers, spelling.axes([batch.shape[1 + n] for n in numbers], start, stop), strict=True
+        ):
             length, count = batch.shape[1 + number], axis.length[0]
             refuse(not 0 <= count < 1 << 31, "a slice cannot be {} long", count)
             places = axis.shift.astype(np.int64)[:, np.newaxis] + np.arange(int(count))

@@ -30,7 +30,9 @@ def cast(data: Node, *, dtype: DTypeLike) -> Node:
     wanted = numpy_dtype(dtype)
     if data.spec.is_image and wanted.name in PIXEL_TYPES:
         return toned(_unchanged, data, dtype=wanted)
-    return each(dataclasses.replace(data.spec, dtype=wanted, encoded=False), lambda values: convert(values, wanted), data)
+    return each(
+        dataclasses.replace(data.spec, dtype=wanted, encoded=False), lambda values: convert(values, wanted), data
+    )
 
 
 @operator
@@ -73,7 +75,9 @@ def one_hot(
         wrong = (flat < 0) | (flat >= count) | (flat != flat.astype(np.int64))
         if np.count_nonzero(wrong):
             first = flat[np.arange(len(flat)), wrong.argmax(axis=1)]
-            refuse(wrong.any(axis=1), f"its label {{}} is not one of 0 to {count - 1}", first, remedy="Check `num_classes`")
+            refuse(
+                wrong.any(axis=1), f"its label {{}} is not one of 0 to {count - 1}", first, remedy="Check `num_classes`"
+            )
         encoded = np.full((flat.size, count), off)
         encoded[np.arange(flat.size), flat.reshape(-1).astype(np.int64)] = on
         return np.moveaxis(encoded.reshape(len(values), *(values.shape[1:] if shape else ()), count), -1, 1 + place)

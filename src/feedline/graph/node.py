@@ -157,4 +157,6 @@ def ops_behind(outputs: Iterable[Node]) -> list[Op]:
 
 
 def calls_behind(outputs: Iterable[Node]) -> list[Call]:
-    return _ancestors((node.op.call for node in outputs), lambda call: (node.op.call for node in nodes_in(call.arguments)))
+    return _ancestors(
+        (node.op.call for node in outputs), lambda call: (node.op.call for node in nodes_in(call.arguments))
+    )

@@ -91,7 +91,9 @@ class WarpOp(RandomOp):
             _check_channels("fill values", warp.fill, warp.channels or channels)
         lengths = (self._fixed(warps[-1].rows.length, height), self._fixed(warps[-1].columns.length, width))
         layout = images.spec.picture_layout
-        spec = dataclasses.replace(images.spec, shape=in_layout(layout, *lengths, warps[-1].channels or channels), layout=layout)
+        spec = dataclasses.replace(
+            images.spec, shape=in_layout(layout, *lengths, warps[-1].channels or channels), layout=layout
+        )
         super().__init__([images, self.chance, *self.arguments.nodes.values()], spec)
 
     def _fixed(self, length: Numbers, before: int | None) -> int | None:

@@ -21,7 +21,9 @@ def dump_graph(outputs: Any) -> dict[str, Any]:
             arguments = {name: _dump(value, numbers) for name, value in call.arguments.items()}
         except PipelineError as error:
             raise PipelineError(f"{error}\n  in {call}") from None
-        calls.append({"operator": call.name, "arguments": arguments, "file": os.path.basename(call.file), "line": call.line})
+        calls.append(
+            {"operator": call.name, "arguments": arguments, "file": os.path.basename(call.file), "line": call.line}
+        )
     return {"calls": calls, "outputs": _dump(outputs, numbers)}
 
 

@@ -57,7 +57,9 @@ def operator_with_hints(hints: Collection[str]) -> Callable[[Function], Function
 
 def _snapshot(arguments: dict[str, Any]) -> dict[str, Any]:
     """So that editing a list later cannot make a stored pipeline differ from the running one."""
-    return {key: value.copy() if isinstance(value, list | dict | np.ndarray) else value for key, value in arguments.items()}
+    return {
+        key: value.copy() if isinstance(value, list | dict | np.ndarray) else value for key, value in arguments.items()
+    }
 
 
 def _users_line() -> tuple[str, int]:

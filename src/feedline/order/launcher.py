@@ -41,7 +41,9 @@ def launched_ranks() -> Ranks:
 def choose_shard(shard_id: int | None, num_shards: int | Literal["auto"] | None, ranks: Ranks) -> tuple[int, int]:
     if num_shards == "auto":
         if ranks.rank is None and ranks.count > 1:
-            raise PipelineError(f"The launcher reports {ranks.count} ranks but not which this is. Pass shard_id and num_shards.")
+            raise PipelineError(
+                f"The launcher reports {ranks.count} ranks but not which this is. Pass shard_id and num_shards."
+            )
         return ranks.rank or 0, ranks.count
     if num_shards is None and ranks.count > 1:
         raise PipelineError(

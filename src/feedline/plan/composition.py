@@ -51,7 +51,11 @@ class Composition:
 
     def _refuse(self, warps: np.ndarray, faults: np.ndarray) -> None:
         window = warps[3], warps[0], warps[4], warps[1]
-        refuse(faults == geometry.BAD_SIZE, f"a window of {{}}×{{}} at ({{}}, {{}}) is not 1 to {MAX_PIXELS:,} pixels", *window)
+        refuse(
+            faults == geometry.BAD_SIZE,
+            f"a window of {{}}×{{}} at ({{}}, {{}}) is not 1 to {MAX_PIXELS:,} pixels",
+            *window,
+        )
         refuse(
             faults == geometry.OUTSIDE,
             "a window of {}×{} at ({}, {}) does not fit in its {}×{} pixels",

@@ -76,14 +76,18 @@ def _warp_axis(axis: Record, length: float, shift: float, scale: float, kind: tu
     if kind[0] >= 0:
         _resample(axis, int(length), shift, scale, kind)
         return FITS
-    if kind[0] == MOVE_WITHIN[0] and not (min(shift, shift + scale * length) >= 0 and max(shift, shift + scale * length) <= axis.length):
+    if kind[0] == MOVE_WITHIN[0] and not (
+        min(shift, shift + scale * length) >= 0 and max(shift, shift + scale * length) <= axis.length
+    ):
         return OUTSIDE
     _move(axis, int(length), int(shift), int(scale))
     return FITS
 
 
 @brief_kernel
-def warp_geometry(table: int, warps: np.ndarray, kind: tuple[int, int, int], sizes: np.ndarray, faults: np.ndarray) -> int:
+def warp_geometry(
+    table: int, warps: np.ndarray, kind: tuple[int, int, int], sizes: np.ndarray, faults: np.ndarray
+) -> int:
     """`warps` is length, shift and scale for rows, then for columns. Updates `sizes`, and returns the worst fault."""
     worst = FITS
     for row in range(len(faults)):

@@ -82,7 +82,13 @@ def _fuse(ops: list[Op], outputs: list[Node], fuse: bool) -> list[Step]:
             continue
         source = op.inputs[0]
         earlier = ending_at[source.op]
-        if fuse and isinstance(earlier, Pass) and uses[id(source)] == 1 and not isinstance(op, DecodeOp) and earlier.can_take(op):
+        if (
+            fuse
+            and isinstance(earlier, Pass)
+            and uses[id(source)] == 1
+            and not isinstance(op, DecodeOp)
+            and earlier.can_take(op)
+        ):
             del ending_at[source.op]
             ending_at[op] = Pass([*earlier.ops, op])
         else:

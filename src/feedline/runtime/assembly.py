@@ -39,7 +39,12 @@ class Assembly:
         options, order = self._options, self.plan.order
         shard_id, num_shards = choose_shard(order.shard_id, order.num_shards, ranks) if self.sources else (0, 1)
         # Ranks often have seeds of their own, yet their shards must cut one permutation.
-        seeds = (restored_shuffle_seed, options.shuffle_seed, order.seed if num_shards == 1 else None, seed if num_shards == 1 else 0)
+        seeds = (
+            restored_shuffle_seed,
+            options.shuffle_seed,
+            order.seed if num_shards == 1 else None,
+            seed if num_shards == 1 else 0,
+        )
         shuffle_seed = next(value for value in seeds if value is not None) if order.random_shuffle else None
         last_batch = "pad" if order.pad_last_batch else options.last_batch
         return Schedule(self.size, options.batch_size, last_batch, shard_id, num_shards, shuffle_seed)
@@ -48,10 +53,14 @@ class Assembly:
         options, cores = self._options, self._cores(ranks)
         caches = self._caches(ranks, share_index=schedule.num_shards > 1 or ranks.local_count > 1)
         fetchers = {
-            reader: (CachedRecords(source, caches.stores["encoded"], number) if options.cache == "encoded" else source).fetch
+            reader: (
+                CachedRecords(source, caches.stores["encoded"], number) if options.cache == "encoded" else source
+            ).fetch
             for number, (reader, source) in enumerate(self.sources.items())
         }
-        threads = options.num_threads or (len(options.cpu_affinity) if isinstance(options.cpu_affinity, list) else default_threads(ranks))
+        threads = options.num_threads or (
+            len(options.cpu_affinity) if isinstance(options.cpu_affinity, list) else default_threads(ranks)
+        )
         resources = Resources(self.plan, self.sources, fetchers, caches, BufferPool())
         return Engine(resources, threads, cores, options.prefetch_queue_depth, options.on_error)
 
@@ -78,6 +87,8 @@ def _open(reader: ReadOp) -> Source:
     try:
         return reader.open_source()
     except OSError as error:
-        raise DataError(f"{os.fsdecode(error.filename or '')}: {error.strerror or error}.\n  in {reader.call}") from None
+        raise DataError(
+            f"{os.fsdecode(error.filename or '')}: {error.strerror or error}.\n  in {reader.call}"
+        ) from None
     except (DataError, ValueError) as error:
         raise DataError(f"{error}\n  in {reader.call}") from None

@@ -72,7 +72,9 @@ class BatchMaker:
             if self._on_error == "raise":
                 return Made(failure=errors[0])
             samples = self._without(samples, rows, tries)
-        message = f"Too many samples are bad: {_MOST_REPLACEMENTS} replacements in a row failed. The first:\n{errors[0]}"
+        message = (
+            f"Too many samples are bad: {_MOST_REPLACEMENTS} replacements in a row failed. The first:\n{errors[0]}"
+        )
         return Made(failure=DataError(message, errors[0].source, errors[0].index))
 
     def _error(self, index: int, reason: str, remedy: str) -> DataError:
@@ -91,7 +93,10 @@ class BatchMaker:
             rows, positions, indices, padding = [0], positions[:1], indices[:1], np.ones(1, np.bool_)
         indices = indices.copy()
         for row in rows:
-            position, draws = int(positions[row]), Draws(stream(self._seed, REPLACEMENT, epoch), positions[row : row + 1])
+            position, draws = (
+                int(positions[row]),
+                Draws(stream(self._seed, REPLACEMENT, epoch), positions[row : row + 1]),
+            )
             draws.take(tries.setdefault(position, 0))
             indices[row] = int(draws.uniform()[0] * self._size)
             tries[position] += 1

@@ -35,7 +35,9 @@ class _Order(NamedTuple):
 
 
 class Engine:
-    def __init__(self, resources: Resources, threads: int, cores: Sequence[int] | None, depth: int, on_error: OnError) -> None:
+    def __init__(
+        self, resources: Resources, threads: int, cores: Sequence[int] | None, depth: int, on_error: OnError
+    ) -> None:
         if any(isinstance(step, Pass) for step in resources.plan.steps):
             prepare(paint)
         self.resources, self._depth, self._on_error = resources, depth, on_error
@@ -76,7 +78,9 @@ class Engine:
             if order.job.done:  # otherwise Ctrl-C came first, and the batches can still be had
                 self._orders.popleft()
         self._counts["wait_seconds"] += time.perf_counter() - started
-        self._ready += ((request._replace(cursor=cursor), made) for cursor, made in zip(order.cursors, batches, strict=False))
+        self._ready += (
+            (request._replace(cursor=cursor), made) for cursor, made in zip(order.cursors, batches, strict=False)
+        )
         self._learn(order, batches)
 
     def _submit(self, request: Request) -> None:
@@ -93,7 +97,11 @@ class Engine:
         self._counts["slow_decodes"] += order.maker.slow_decodes
         for step, seconds in order.maker.seconds.items():
             self._seconds[step] += seconds
-        if self.resources.plan.mixes_samples or self._depth == 0 or any(made.errors or made.failure for made in batches):
+        if (
+            self.resources.plan.mixes_samples
+            or self._depth == 0
+            or any(made.errors or made.failure for made in batches)
+        ):
             self._batches_a_job = 1
             return
         schedule, outputs = order.first.schedule, batches[0].outputs
@@ -102,12 +110,15 @@ class Engine:
             _JOB_SECONDS * len(batches) / max(sum(order.maker.seconds.values()), 1e-6),
             _JOB_BYTES / max(size, 1),
         ) * (len(outputs[0]) / schedule.batch_size)
-        self._batches_a_job = max(min(int(affordable), _JOB_SAMPLES // schedule.batch_size, schedule.steps() // _JOBS_AN_EPOCH), 1)
+        self._batches_a_job = max(
+            min(int(affordable), _JOB_SAMPLES // schedule.batch_size, schedule.steps() // _JOBS_AN_EPOCH), 1
+        )
 
     def stats(self) -> dict[str, Any]:
         return self._counts | {
             "threads": self._workers.count,
-            "ready_batches": len(self._ready) + sum(len(order.cursors) - 1 for order in list(self._orders) if order.job.done),
+            "ready_batches": len(self._ready)
+            + sum(len(order.cursors) - 1 for order in list(self._orders) if order.job.done),
             "reading_ahead": self._workers.reading_ahead,
             "steps": [{"name": label(step), "seconds": seconds} for step, seconds in self._seconds.items()],
             "caches": {name: store.stats() for name, store in self.resources.caches.stores.items()},

@@ -60,7 +60,9 @@ def checked(given: dict[str, Any]) -> Options:
             one_of_these(name, values[name], *typing.get_args(kind))
     values["seed"] = own_seed(values.get("seed"))
     affinity = values.pop("set_affinity", False) or values.get("cpu_affinity", False)
-    values["cpu_affinity"] = [whole_number("cpu_affinity", core, 0) for core in affinity] if isinstance(affinity, Iterable) else affinity
+    values["cpu_affinity"] = (
+        [whole_number("cpu_affinity", core, 0) for core in affinity] if isinstance(affinity, Iterable) else affinity
+    )
     if not isinstance(values["cpu_affinity"], bool | list) or values["cpu_affinity"] == []:
         raise PipelineError(f"`cpu_affinity` must be True, False or a list of core numbers, not {affinity!r}.")
     if "cache_dir" in values:

@@ -125,7 +125,11 @@ class Workers:
         waits = _storage_waits() - waits if task.reads_storage else 0
         with self._lock:
             job.spent(time.perf_counter() - started)
-            job.seats, job.active, job.waits = 0, job.active - 1, job.waits + max(waits - 2, 0)  # two may be for the GIL
+            job.seats, job.active, job.waits = (
+                0,
+                job.active - 1,
+                job.waits + max(waits - 2, 0),
+            )  # two may be for the GIL
             if job.active > 0 or job.cancelled:
                 return True
             if task.reads_storage:

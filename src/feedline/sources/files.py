@@ -36,7 +36,9 @@ def read_exactly(file: int, target: int, size: int, offset: int) -> bool:
 
 
 @kernel
-def _read_files(claims: int, count: int, root: int, names: int, addresses: int, sizes: int, buffer: int, room: int) -> None:
+def _read_files(
+    claims: int, count: int, root: int, names: int, addresses: int, sizes: int, buffer: int, room: int
+) -> None:
     """An address stays 0 if its file was not read. The buffer's first word counts the bytes claimed."""
     folder = c_open(root, _OPEN)
     row = fetch_add(claims, 1)
@@ -63,7 +65,9 @@ class FileReader:
     def read(self, names: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
         """`names` are addresses of C strings."""
         files = yield from self._try(names, len(names) * self._bytes_per_file, pool)
-        self._bytes_per_file = max(3 * sum(files.sizes.tolist()) // (2 * len(names)) + 64, self._bytes_per_file * 7 // 8)
+        self._bytes_per_file = max(
+            3 * sum(files.sizes.tolist()) // (2 * len(names)) + 64, self._bytes_per_file * 7 // 8
+        )
         if np.count_nonzero(files.addresses) < len(names):
             rows = np.flatnonzero(files.addresses == 0)
             files.assign(rows, (yield from self._try(names[rows], int((files.sizes[rows] + 64).sum()), pool)))
@@ -95,7 +99,13 @@ def read_slowly(path: str) -> bytes:
 
 def stamp_of(path: str) -> bytes:
     status = os.stat(path)
-    return b"%b %d %d %d %d" % (os.fsencode(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return b"%b %d %d %d %d" % (
+        os.fsencode(path),
+        status.st_ino,
+        status.st_size,
+        status.st_mtime_ns,
+        status.st_ctime_ns,
+    )
 
 
 class FileSource(Source):

@@ -40,7 +40,9 @@ _STEP_BYTES = 64  # a vector of the high parts, then one of the low
 _STARTS, _PICKS, _WEIGHTS = 0, 32, 64  # where they lie in a group's table
 
 _reverse = shuffler(range(7, -1, -1))
-_even_lanes, _odd_lanes = (shuffler(start + lane for start in (0, 8, 4, 12) for lane in (odd, odd + 2)) for odd in (0, 1))
+_even_lanes, _odd_lanes = (
+    shuffler(start + lane for start in (0, 8, 4, 12) for lane in (odd, odd + 2)) for odd in (0, 1)
+)
 _low_halves, _high_halves = (shuffler([*range(start, start + 4), *range(start + 8, start + 12)]) for start in (0, 4))
 
 
@@ -80,7 +82,11 @@ def _place_weights(across: Across, weights: int, count: int, target: int, skippe
     total, given, scale = 0.5, 0, float(1 << _HIGH_BITS + _LOW_BITS)
     per_step = 1 if across.method == _PICK else 3 if across.item == 4 else 4  # as a power of two
     for tap in range(count):
-        weight, step, within = load_f32(weights + 4 * tap), skipped + tap >> per_step, skipped + tap & (1 << per_step) - 1
+        weight, step, within = (
+            load_f32(weights + 4 * tap),
+            skipped + tap >> per_step,
+            skipped + tap & (1 << per_step) - 1,
+        )
         at = target + _STEP_BYTES * step + 2 * within
         if across.item == 4:
             store_f32(at + 2 * within, weight)
@@ -143,13 +149,21 @@ def _pick_coarsely(pixels: Lanes, picks: Lanes, near: Lanes, far: Lanes, steps: 
 
 
 @inline
-def _pick_three_rows(source: int, plane: int, target: int, target_plane: int, table: int, groups: int, steps: int) -> None:
+def _pick_three_rows(
+    source: int, plane: int, target: int, target_plane: int, table: int, groups: int, steps: int
+) -> None:
     for at in range(target, target + 32 * groups, 32):
         low, high = source + load_i32(table + _STARTS), source + load_i32(table + _STARTS + 16)
-        picks, near, far = load_u8x32(table + _PICKS), load_i16x16(table + _WEIGHTS), load_i16x16(table + _WEIGHTS + 32 * steps)
+        picks, near, far = (
+            load_u8x32(table + _PICKS),
+            load_i16x16(table + _WEIGHTS),
+            load_i16x16(table + _WEIGHTS + 32 * steps),
+        )
         store(at, _pick_coarsely(_halves(low, high), picks, near, far, steps))
         store(at + target_plane, _pick_coarsely(_halves(low + plane, high + plane), picks, near, far, steps))
-        store(at + 2 * target_plane, _pick_coarsely(_halves(low + 2 * plane, high + 2 * plane), picks, near, far, steps))
+        store(
+            at + 2 * target_plane, _pick_coarsely(_halves(low + 2 * plane, high + 2 * plane), picks, near, far, steps)
+        )
         table += _WEIGHTS + _STEP_BYTES * steps
 
 

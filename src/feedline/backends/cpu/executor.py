@@ -72,7 +72,9 @@ class Execution:
         return value.to_ragged() if isinstance(value, Blobs) else value
 
     def _draws(self, op: RandomOp, offset: int = 0) -> Draws:
-        seed, number = (self._seed, self._resources.plan.stream_numbers.get(op, 0)) if op.seed is None else (op.seed, OWN_SEED)
+        seed, number = (
+            (self._seed, self._resources.plan.stream_numbers.get(op, 0)) if op.seed is None else (op.seed, OWN_SEED)
+        )
         return Draws(stream(seed, number ^ offset, self._samples.epoch), self._samples.positions)
 
     def _param(self, op: ParamOp) -> Any:
@@ -108,7 +110,9 @@ class Execution:
                 for warp in op.warps(composition.size, self._draws(op), op.arguments.resolve(self._batch)):
                     composition.warp(warp, chosen)
         self.op = step.ops[0]
-        output, slow_decodes = yield from run_pass(source, composition, step.output.spec, self._resources.caches, self._resources.pool)
+        output, slow_decodes = yield from run_pass(
+            source, composition, step.output.spec, self._resources.caches, self._resources.pool
+        )
         self.slow_decodes += slow_decodes
         return output
 

@@ -116,11 +116,20 @@ def gather(source: Strided, window: Window, channels: int, item: int, planes: Pl
     width = window.right - window.left
     if item == 1 and abs(source.row) == 1 and min(width, window.bottom - window.top) >= 8:
         for channel in range(channels):
-            _transpose(source.origin + channel * source.channel, source, window, planes.origin + channel * planes.plane, planes.row)
+            _transpose(
+                source.origin + channel * source.channel,
+                source,
+                window,
+                planes.origin + channel * planes.plane,
+                planes.row,
+            )
         return
     woven = channels >= 3 and source.channel == item and width * item >= 16
     for y in range(window.top, window.bottom):
-        start, target = source.origin + y * source.row + window.left * source.column, planes.origin + y * planes.row + window.left * item
+        start, target = (
+            source.origin + y * source.row + window.left * source.column,
+            planes.origin + y * planes.row + window.left * item,
+        )
         done = 3
         if woven and item == 1 and source.column == 3:
             _split_bytes(start, target, planes.plane, width)

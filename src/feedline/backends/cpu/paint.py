@@ -22,7 +22,10 @@ def _reduce_axis(axis: Record, reduction: int, size: int, is_reversed: bool) -> 
     low = axis.low + (-size % reduction if is_reversed else 0)
     high = low + axis.extent
     axis.low, axis.extent = low // reduction, ceil_div(high, reduction) - low // reduction
-    axis.shift, axis.scale = (axis.shift + (low if axis.step > 0 else -high) % reduction) / reduction, axis.scale / reduction
+    axis.shift, axis.scale = (
+        (axis.shift + (low if axis.step > 0 else -high) % reduction) / reduction,
+        axis.scale / reduction,
+    )
 
 
 @inline
@@ -54,7 +57,12 @@ def _paint_sample(style: Record, index: int, arena: Record) -> int:
     (top, bottom), (left, right) = span(rows, geometry.rows.count), span(columns, geometry.columns.count)
     window = Window(top, bottom, left, right)
     status, planes, channels = sample_planes(style, job, window, reduction, arena)
-    if status == DONE and geometry.down_first and style.item == 1 and (overshoots(geometry.rows) or overshoots(geometry.columns)):
+    if (
+        status == DONE
+        and geometry.down_first
+        and style.item == 1
+        and (overshoots(geometry.rows) or overshoots(geometry.columns))
+    ):
         status, planes = filter_bytes_down(geometry, planes, channels, rows, window, arena)
     if status != DONE:
         return status

@@ -61,7 +61,9 @@ def _finish_with_pillow(source: PictureSource, style: int) -> Steps[int]:
     """One picture at a time for each thread, since a batch of them, decoded whole, might not fit in memory."""
     jobs, images = source.jobs, source.images
     assert images is not None
-    reasons = {row: "it is truncated: its data ends before its last rows" for row in np.flatnonzero(jobs["status"] == CUT_SHORT).tolist()}
+    reasons = dict.fromkeys(
+        np.flatnonzero(jobs["status"] == CUT_SHORT).tolist(), "it is truncated: its data ends before its last rows"
+    )
     rows = [row for row in np.flatnonzero(jobs["status"]).tolist() if row not in reasons]
     claims = Claims(len(rows))
 
@@ -95,7 +97,9 @@ def _set_tones(jobs: np.ndarray, composition: Composition, spec: Spec) -> np.nda
     parts = [np.atleast_2d(values) for values in (gain, bias, 0.0 if fill is None else fill)]
     tones = np.zeros((max(map(len, parts)), most, 3), np.float32)
     for number, values in enumerate(parts):
-        tones[:, : values.shape[1] if values.shape[1] > 1 else most, number] = values  # appended channels have only a fill
+        tones[:, : values.shape[1] if values.shape[1] > 1 else most, number] = (
+            values  # appended channels have only a fill
+        )
     jobs["out_channels"] = channels
     jobs["tones"] = address_of(tones) + (np.arange(len(tones)) * tones.strides[0] if len(tones) > 1 else 0)
     return tones

@@ -71,5 +71,9 @@ def _open_arrays(spec: Spec, batch: Batch) -> PictureSource:
     if spec.picture_layout == "CHW":
         jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = size * width, size, size * width * height
     else:
-        jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = size * width * channels, size * channels, item
+        jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = (
+            size * width * channels,
+            size * channels,
+            item,
+        )
     return PictureSource(jobs, np.array([height, width], np.float64), channels, spec.dtype, item, values)

@@ -9,11 +9,24 @@ from typing import NamedTuple
 from feedline.backends.cpu.across import fill_across, filter_across, reserve_across
 from feedline.backends.cpu.emit import emit, interleave, item_size
 from feedline.backends.cpu.gather import reserve_planes
-from feedline.backends.cpu.taps import Taps, count_of, overshoots, span, reset_to_copy, start_of, weights_of
 from feedline.backends.cpu.jobs import FLOATS
+from feedline.backends.cpu.taps import Taps, count_of, overshoots, reset_to_copy, span, start_of, weights_of
 from feedline.caches.store import NO_STORE
 from feedline.core.jit import inline, routine
-from feedline.core.lanes import at_least, at_most, floor, load_f32x8, load_u8x8, multiply_add, splat_f32, store, store_past_cache, to_f32, to_i32, to_u8
+from feedline.core.lanes import (
+    at_least,
+    at_most,
+    floor,
+    load_f32x8,
+    load_u8x8,
+    multiply_add,
+    splat_f32,
+    store,
+    store_past_cache,
+    to_f32,
+    to_i32,
+    to_u8,
+)
 from feedline.core.memory import Record, load_f32, prefetch
 from feedline.core.planes import DONE, NEEDS_ROOM, Planes, Window
 from feedline.core.scratch import align, overflowed, reserve
@@ -104,7 +117,9 @@ def _filter_down(down: _Down, top: int, weights: int, taps: int, target: int) ->
 
 
 @routine
-def filter_bytes_down(geometry: Record, source: Planes, channels: int, rows: Taps, window: Window, arena: Record) -> tuple[int, Planes]:
+def filter_bytes_down(
+    geometry: Record, source: Planes, channels: int, rows: Taps, window: Window, arena: Record
+) -> tuple[int, Planes]:
     """Filter down ahead of `resample`, and leave `rows` as a copy. The order shows where overshoot is clamped."""
     height, downwards = geometry.rows.count, geometry.rows.step == geometry.rows.direction
     target = reserve_planes(arena, Window(0, height, window.left, window.right), channels, 1)
@@ -138,7 +153,12 @@ def _emit_line(style: Record, job: Record, geometry: Record, line: _Line, y: int
         emit(style, line.woven, job.target + item * y * width * channels, width * channels)
         return
     for channel in range(channels):
-        emit(style, line.start + channel * line.plane, job.target + item * (channel * geometry.rows.length + y) * width, width)
+        emit(
+            style,
+            line.start + channel * line.plane,
+            job.target + item * (channel * geometry.rows.length + y) * width,
+            width,
+        )
 
 
 @routine
@@ -158,7 +178,15 @@ def paint_fill(style: Record, job: Record, geometry: Record, arena: Record) -> t
 
 @routine
 def resample(
-    style: Record, job: Record, geometry: Record, planes: Planes, channels: int, rows: Taps, columns: Taps, line: _Line, arena: Record
+    style: Record,
+    job: Record,
+    geometry: Record,
+    planes: Planes,
+    channels: int,
+    rows: Taps,
+    columns: Taps,
+    line: _Line,
+    arena: Record,
 ) -> int:
     height, width, left = geometry.rows.count, geometry.columns.count, geometry.columns.before
     across = reserve_across(geometry.columns, columns, style.item, arena)
@@ -172,10 +200,15 @@ def resample(
     fill_across(across, columns, width)
 
     # Planar float32 with nothing beside the picture needs no line.
-    whole_rows = width == geometry.columns.length and channels == job.out_channels and (job.target | 4 * width) & 31 == 0
+    whole_rows = (
+        width == geometry.columns.length and channels == job.out_channels and (job.target | 4 * width) & 31 == 0
+    )
     streams = whole_rows and style.streaming != 0 and style.format == FLOATS and not style.interleaved
     clamped = style.rounded != 0 and (overshoots(geometry.rows) or overshoots(geometry.columns))
-    target_plane, levels = 4 * width * geometry.rows.length if streams else line.plane, (style.levels[0], style.levels[1])
+    target_plane, levels = (
+        4 * width * geometry.rows.length if streams else line.plane,
+        (style.levels[0], style.levels[1]),
+    )
     down = _Down(ring, channels, width, job.tones, target_plane, style.rounded != 0, clamped, levels, streams)
     filtered, downwards, (first, last) = 0, geometry.rows.step == geometry.rows.direction, span(columns, width)
     for nth in range(height):

@@ -3,8 +3,8 @@
 from feedline.backends.cpu.gather import Strided, gather, plane_bytes, reserve_planes, to_grey
 from feedline.backends.cpu.jobs import BGR, GREY, JPEG, PIXELS, RGB
 from feedline.caches.store import NO_STORE, get, has_room, locate, needs_buffer, put
-from feedline.codecs.jpeg.scan import ceil_div
 from feedline.codecs.jpeg.header import header_at
+from feedline.codecs.jpeg.scan import ceil_div
 from feedline.codecs.jpeg.seek import decode_with_index
 from feedline.core.digest import digest
 from feedline.core.jit import inline
@@ -55,7 +55,9 @@ def _stored_planes(style: Record, job: Record, window: Window, reduction: int, a
         buffer = reserve(arena, size if entry.size == size and needs_buffer(style.decoded) else 0)
         if overflowed(arena):
             return NEEDS_ROOM, Planes(0, 0, 0)
-        found = get(style.decoded, key, entry, buffer, size if entry.size == size else -1) if job.source != PIXELS else 0
+        found = (
+            get(style.decoded, key, entry, buffer, size if entry.size == size else -1) if job.source != PIXELS else 0
+        )
         if found != 0:
             return DONE, Planes(found, row, plane)
         keep = has_room(style.decoded, size)
@@ -64,7 +66,9 @@ def _stored_planes(style: Record, job: Record, window: Window, reduction: int, a
     source, planes = Strided(job.pixels, job.row_stride, job.column_stride, job.channel_stride), Planes(0, 0, 0)
     if job.source == JPEG:
         header, index = header_at(job.header, 0), NO_STORE if keep else style.seek_points
-        status, planes = decode_with_index(job.encoded, job.encoded_size, header, window, reduction, index, style.seek_share, arena)
+        status, planes = decode_with_index(
+            job.encoded, job.encoded_size, header, window, reduction, index, style.seek_share, arena
+        )
         if status != DONE or not keep:
             return status, planes
         source = Strided(planes.origin, planes.row, 1, planes.plane)
@@ -86,7 +90,9 @@ def sample_planes(style: Record, job: Record, window: Window, reduction: int, ar
     """Returns a status, the planes and how many there are. `window` is in the upright, reduced picture."""
     height, width = upright_size(job)
     height, width, channels = ceil_div(height, reduction), ceil_div(width, reduction), job.channels
-    status, planes = _stored_planes(style, job, _stored_window(window, job.orientation, height, width), reduction, arena)
+    status, planes = _stored_planes(
+        style, job, _stored_window(window, job.orientation, height, width), reduction, arena
+    )
     if status == DONE and job.orientation > 1:
         source = _upright(planes, style.item, job.orientation, height, width)
         planes = reserve_planes(arena, window, channels, style.item)

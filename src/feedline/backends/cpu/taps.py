@@ -6,10 +6,10 @@ Bounds: taps are clamped to the view, and no pixel has more than `Taps.most`.
 import math
 from typing import NamedTuple
 
-from feedline.plan.geometry import CUBIC, LANCZOS, LINEAR, NEAREST
 from feedline.core.jit import inline, routine
 from feedline.core.memory import Record, load_f32, load_i32, store_32, store_f32
 from feedline.core.scratch import reserve
+from feedline.plan.geometry import CUBIC, LANCZOS, LINEAR, NEAREST
 
 
 class Taps(NamedTuple):
@@ -42,7 +42,9 @@ def overshoots(axis: Record) -> bool:
 @inline
 def reserve_taps(axis: Record, arena: Record) -> Taps:
     most = 1 if axis.filter == NEAREST or is_copy(axis) else min(int(2 * _support(axis)) + 2, axis.extent)
-    return Taps(reserve(arena, 4 * axis.count), reserve(arena, 4 * axis.count), reserve(arena, 4 * most * axis.count), most)
+    return Taps(
+        reserve(arena, 4 * axis.count), reserve(arena, 4 * axis.count), reserve(arena, 4 * most * axis.count), most
+    )
 
 
 @inline
@@ -72,7 +74,9 @@ def _weight(kind: int, x: float) -> float:
     if kind == LINEAR:
         return max(1.0 - x, 0.0)
     if kind == CUBIC:  # Keys's, with a = -0.5
-        return (1.5 * x - 2.5) * x * x + 1.0 if x < 1.0 else (((x - 5.0) * x + 8.0) * x - 4.0) * -0.5 if x < 2.0 else 0.0
+        return (
+            (1.5 * x - 2.5) * x * x + 1.0 if x < 1.0 else (((x - 5.0) * x + 8.0) * x - 4.0) * -0.5 if x < 2.0 else 0.0
+        )
     angle = math.pi * x
     return 1.0 if x == 0.0 else 3.0 * math.sin(angle) * math.sin(angle / 3.0) / (angle * angle) if x < 3.0 else 0.0
 

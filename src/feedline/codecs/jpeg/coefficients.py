@@ -7,7 +7,19 @@ interleaved, which is what multiply-add-pairs wants. Bounds: reads and zeroes `B
 from collections.abc import Callable
 
 from feedline.core.jit import inline, routine
-from feedline.core.lanes import Lanes, as_i16, collector, join_halves, load_i16x16, load_u8x8, load_u8x16, shuffler, splat_i16, store, to_i16
+from feedline.core.lanes import (
+    Lanes,
+    as_i16,
+    collector,
+    join_halves,
+    load_i16x16,
+    load_u8x8,
+    load_u8x16,
+    shuffler,
+    splat_i16,
+    store,
+    to_i16,
+)
 
 BLOCK_BYTES = 128
 QUANTISER_BYTES = 256
@@ -43,8 +55,18 @@ def clear_block(block: int) -> None:
 @inline
 def take(a: int, b: int, quantiser: int) -> tuple[Lanes, ...]:
     """Dequantise two blocks, and leave them zero for the next."""
-    low = _eighth(a, b, quantiser, 0), _eighth(a, b, quantiser, 1), _eighth(a, b, quantiser, 2), _eighth(a, b, quantiser, 3)
-    high = _eighth(a, b, quantiser, 4), _eighth(a, b, quantiser, 5), _eighth(a, b, quantiser, 6), _eighth(a, b, quantiser, 7)
+    low = (
+        _eighth(a, b, quantiser, 0),
+        _eighth(a, b, quantiser, 1),
+        _eighth(a, b, quantiser, 2),
+        _eighth(a, b, quantiser, 3),
+    )
+    high = (
+        _eighth(a, b, quantiser, 4),
+        _eighth(a, b, quantiser, 5),
+        _eighth(a, b, quantiser, 6),
+        _eighth(a, b, quantiser, 7),
+    )
     clear_block(a)
     clear_block(b)
     return low + high

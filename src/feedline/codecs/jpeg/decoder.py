@@ -58,7 +58,9 @@ def _transform_pair(left: int, right: int, quantiser: int, target: int, stride: 
 
 
 @inline
-def _transform_mcus(header: Record, block: int, mcu_bytes: int, quantiser: int, row: int, column: int, canvas: _Canvas) -> bool:
+def _transform_mcus(
+    header: Record, block: int, mcu_bytes: int, quantiser: int, row: int, column: int, canvas: _Canvas
+) -> bool:
     """Pairs are neighbours in the picture: of one MCU where it is two blocks across, and otherwise one of each."""
     (planes, side, chroma, _), luma, plausible = canvas, header.components[0], True
     across, neighbour = luma.across, BLOCK_BYTES if luma.across == 2 else mcu_bytes
@@ -203,7 +205,11 @@ def decode(
     data: int, size: int, header: Record, window: Window, reduction: int, points: SeekPoints, arena: Record
 ) -> tuple[int, Planes]:
     """Decode a `window` of the picture, as it is when made `reduction` (1, 2, 4 or 8) times smaller."""
-    canvas, (down, across), luma = _reserve_canvas(header, window, reduction, arena), count_mcus(header), header.components[0]
+    canvas, (down, across), luma = (
+        _reserve_canvas(header, window, reduction, arena),
+        count_mcus(header),
+        header.components[0],
+    )
     most_segments = ceil_div(down * across, header.restart_interval) if header.restart_interval > 0 else 1
     blocks, scan_bytes = down * across * (luma.across * luma.down + header.channels - 1), size - header.scan
     notes = reserve_notes(scan_bytes if points.interval == 0 else 0, blocks, most_segments, arena)

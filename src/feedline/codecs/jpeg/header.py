@@ -74,7 +74,11 @@ def _exif_orientation(start: int, end: int) -> int:
         return ORIENTATION_UNKNOWN
     little = big_endian_16(start) == 0x4949
     directory = start + _tiff_number(start + 4, 4, little)
-    if not (little or big_endian_16(start) == 0x4D4D) or _tiff_number(start + 2, 2, little) != 42 or directory + 2 > end:
+    if (
+        not (little or big_endian_16(start) == 0x4D4D)
+        or _tiff_number(start + 2, 2, little) != 42
+        or directory + 2 > end
+    ):
         return ORIENTATION_UNKNOWN
     last = directory + 2 + 12 * _tiff_number(directory, 2, little)
     if last > end:

@@ -125,13 +125,22 @@ def _fill_pairs(singles: int, entries: int, bits: int) -> None:
             continue
         spare = bits - used
         prefix = index >> spare
-        opening = first & 0xFFFF | 4 * REACH * (advance - 1) << 8 * PLACES | (prefix + (first >> 8 * BIAS) & 0xFFFF) << 8 * FIRST_VALUE
+        opening = (
+            first & 0xFFFF
+            | 4 * REACH * (advance - 1) << 8 * PLACES
+            | (prefix + (first >> 8 * BIAS) & 0xFFFF) << 8 * FIRST_VALUE
+        )
         for rest in range(1 << spare):
             # The second symbol is known if it is the same whichever bits come after the index.
             second = load_i64(singles + 8 * (rest << used))
             known = (second == load_i64(singles + 8 * ((rest + 1 << used) - 1))) & (second != 0)
             ends_block, fits = second & BLOCK << 8 * ADVANCE != 0, advance + (second >> 8 * ADVANCE & 255) <= REACH
-            pair = opening + second + (0 if ends_block else 4 * advance << 8 * PLACES) - (prefix << 8 * BIAS << (second & 63))
+            pair = (
+                opening
+                + second
+                + (0 if ends_block else 4 * advance << 8 * PLACES)
+                - (prefix << 8 * BIAS << (second & 63))
+            )
             store_64(entries + 8 * (index + rest), pair if known & (ends_block | fits) else first)
         index += 1 << spare
 

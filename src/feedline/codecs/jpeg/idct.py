@@ -50,9 +50,7 @@ _PAIRS = ((0, 4), (2, 6), (1, 3), (5, 7))
 _low_04, _low_26, _low_13, _low_57 = (rows_of(pair, 0) for pair in _PAIRS)
 _high_04, _high_26, _high_13, _high_57 = (rows_of(pair, 1) for pair in _PAIRS)
 _pair_columns = shuffler(half + COLUMNS.index(column) for half in (0, 8) for pair in _PAIRS for column in pair)
-transpose_bytes = shuffler(
-    half + 4 * column + row for half in (0, 16) for row in range(4) for column in range(4)
-)
+transpose_bytes = shuffler(half + 4 * column + row for half in (0, 16) for row in range(4) for column in range(4))
 _upper_rows, _lower_rows = shuffler([0, 2]), shuffler([1, 3])
 
 
@@ -89,9 +87,17 @@ def _four_rows(row0: Lanes, row1: Lanes, row2: Lanes, row3: Lanes, target: int, 
     """Finish four rows. The result has a top bit set if an input was too large to come from a picture."""
     a, b = zip_front_32(as_i32(row0), as_i32(row1)), zip_back_32(as_i32(row0), as_i32(row1))
     c, d = zip_front_32(as_i32(row2), as_i32(row3)), zip_back_32(as_i32(row2), as_i32(row3))
-    c04, c26, c13, c57 = as_i16(zip_front_64(a, c)), as_i16(zip_back_64(a, c)), as_i16(zip_front_64(b, d)), as_i16(zip_back_64(b, d))
+    c04, c26, c13, c57 = (
+        as_i16(zip_front_64(a, c)),
+        as_i16(zip_back_64(a, c)),
+        as_i16(zip_front_64(b, d)),
+        as_i16(zip_back_64(b, d)),
+    )
     x = _transform(c04, c26, c13, c57, ROW_ROUNDING, ROW_SHIFT)
-    left, right = pack_u8(pack_i16(x[0], x[1]), pack_i16(x[2], x[3])), pack_u8(pack_i16(x[4], x[5]), pack_i16(x[6], x[7]))
+    left, right = (
+        pack_u8(pack_i16(x[0], x[1]), pack_i16(x[2], x[3])),
+        pack_u8(pack_i16(x[4], x[5]), pack_i16(x[6], x[7])),
+    )
     left, right = as_i32(transpose_bytes(left, left)), as_i32(transpose_bytes(right, right))
     top, bottom = as_u64(zip_front_32(left, right)), as_u64(zip_back_32(left, right))
     store(target, as_u8(_upper_rows(top, top)))

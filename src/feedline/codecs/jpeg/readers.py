@@ -34,15 +34,15 @@ from feedline.core.memory import (
     Record,
     load_i8,
     load_i16,
+    load_i32,
     load_i64,
     load_u8,
-    load_i32,
     record_reader,
     record_type,
     shift_right,
-    table,
     store_32,
     store_64,
+    table,
 )
 
 READERS = 4
@@ -87,7 +87,8 @@ SCAN = record_type(
 scan_at = record_reader(SCAN)
 SCAN_BYTES = SCAN.itemsize
 SKIM_SELECTORS, _COEFFICIENTS, QUANTISERS, _IDLE_TABLE = (
-    SCAN.fields[name][1] for name in ("skim_selectors", "coefficients", "quantisers", "idle_table")  # type: ignore[index]
+    SCAN.fields[name][1]
+    for name in ("skim_selectors", "coefficients", "quantisers", "idle_table")  # type: ignore[index]
 )
 
 
@@ -95,7 +96,9 @@ def _placing(first: int, last: int) -> list[int]:
     return [byte + (2 if place == last else 0 if place == first else 128) for place in range(REACH) for byte in (0, 1)]
 
 
-_placings = table(np.array([_placing(first, last) for first in range(LONGEST_FIRST_ADVANCE) for last in range(REACH)], np.uint8))
+_placings = table(
+    np.array([_placing(first, last) for first in range(LONGEST_FIRST_ADVANCE) for last in range(REACH)], np.uint8)
+)
 
 
 @inline
@@ -180,7 +183,9 @@ def _read_step(scan: int, reader: int, position: int, state: int) -> tuple[bool,
     used, after = load_u8(entry + USED), state + load_u8(entry + ADVANCE) & mask
     values = as_u8(splat_i32(load_i32(entry + FIRST_VALUE) + (shift_right(bits, -used) << 16)))
     # A whole vector goes where the step starts: a store whose address waited for the entry would hold up the others.
-    store(coefficient_at(scan, reader, state), pick_bytes(values, load_u8x32(_placings() + 8 * load_u8(entry + PLACES))))
+    store(
+        coefficient_at(scan, reader, state), pick_bytes(values, load_u8x32(_placings() + 8 * load_u8(entry + PLACES)))
+    )
     return after >= scan_at(scan, 0).readers[reader].limit, position + used, after
 
 

@@ -37,7 +37,9 @@ def _mean_basis(side: int) -> np.ndarray:
 
 
 _bases = table(np.array([_mean_basis(side) for side in (1, 2, 4)], np.int16))
-_even_pairs, _odd_pairs = (shuffler(start + lane for start in (0, 8, 4, 12) for lane in (odd, odd + 2)) for odd in (0, 1))
+_even_pairs, _odd_pairs = (
+    shuffler(start + lane for start in (0, 8, 4, 12) for lane in (odd, odd + 2)) for odd in (0, 1)
+)
 
 
 @inline

@@ -56,6 +56,8 @@ def decode_with_index(
         interval = ceil_div(mcus, max(_affordable(size, share), fewest))
         store_32(buffer, interval)
         for number in range(1, ceil_div(mcus, interval) if interval > 1 else 0):
-            copy_bytes(points.address + POINT_BYTES * number, points.address + POINT_BYTES * number * interval, POINT_BYTES)
+            copy_bytes(
+                points.address + POINT_BYTES * number, points.address + POINT_BYTES * number * interval, POINT_BYTES
+            )
         put(store, key, buffer, _entry_bytes(mcus, interval))
     return status, planes
