@@ -3,8 +3,8 @@
 It fills once and never evicts. Under shuffling each sample comes once an epoch, so any policy that evicts would throw
 entries out just before they are wanted, whereas a fixed part keeps its share of hits.
 
-Layout: the bytes used (int64), a table of slots, then entries. A slot is an entry's offset / 8 and a 24-bit tag. An entry
-is its size, a check, and its bytes. An entry is written before its slot, so a writer may die at any moment.
+Layout: the bytes used (int64), a table of slots, then entries. A slot is an entry's offset / 8 and a 24-bit tag.
+An entry is its size, a check, and its bytes. It is written before its slot, so a writer may die at any moment.
 
 A file is never mapped and never trusted: entries are copied out, then checked against a digest keyed on their key.
 Bounds: an offset or size read from a file is used only as an argument of pread, into a buffer of the caller's size.

@@ -15,7 +15,7 @@ _PICTURES_A_CLASS, _COLUMNS, _ROWS = 64, 8, 4
 
 def _draw_sample(name: str, random: np.random.Generator) -> Image.Image:
     """A named shape on a grainy wash, of about a photograph's size and bit rate."""
-    width, height = random.permutation([500, random.integers(330, 400)]).tolist()
+    width, height = random.permutation([500, int(random.integers(330, 400))]).tolist()
     picture = Image.fromarray(random.integers(40, 220, (3, 3, 3), np.uint8)).resize(
         (width, height), Image.Resampling.BICUBIC
     )
@@ -38,7 +38,7 @@ def _make_samples(root: Path) -> None:
 def _contact_sheet(batch: np.ndarray) -> Image.Image:
     pixels = np.rint(batch[: _ROWS * _COLUMNS].transpose(0, 2, 3, 1) * STD + MEAN).clip(0, 255).astype(np.uint8)
     framed = np.pad(pixels, ((0, 0), (2, 2), (2, 2), (0, 0)), constant_values=255)
-    return Image.fromarray(np.vstack([np.hstack(row) for row in np.split(framed, _ROWS)]))
+    return Image.fromarray(np.vstack([np.hstack(list(row)) for row in np.split(framed, _ROWS)]))
 
 
 @click.command()

@@ -23,11 +23,11 @@ def index(path: Path, cache_dir: Path, cache_bytes: int | None, file_root: Path 
     pipeline = Pipeline(
         256, threads, seed=0, on_error="skip", max_errors=1 << 62, cache_dir=cache_dir, cache_bytes=cache_bytes
     )
-    files, _ = fn.readers.file(num_shards=1, **where)  # type: ignore[arg-type]
+    files, _ = fn.readers.file(num_shards=1, **where)
     pipeline.set_outputs(fn.decoders.image_crop(files, crop=1))  # any window has the whole scan surveyed
     with tqdm(total=pipeline.epoch_size(), unit=" files") as progress:
         for _ in pipeline:
-            progress.update(min(pipeline.batch_size, progress.total - progress.n))
+            progress.update(min(pipeline.batch_size, pipeline.epoch_size() - progress.n))
     size = pipeline.stats()["caches"]["index"]["bytes"]
     pipeline.close()
     click.echo(f"{cache_dir} holds {size:,} bytes of seek points for {progress.total:,} files.")

@@ -1,10 +1,12 @@
-"""A batch of encoded images whose headers have been read, each assigned to our JPEG decoder or to Pillow."""
+"""A batch of encoded images whose headers have been read, each assigned to our JPEG decoder or to a library."""
 
 import numpy as np
 
 from feedline.codecs.jpeg.header import HEADER, ORIENTATION_UNKNOWN, header_at, read_header
 from feedline.codecs.jpeg.stream import has_end_marker
-from feedline.codecs.pillow import MAX_PIXELS, Form, PillowImage
+from feedline.codecs.pillow import MAX_PIXELS, Form, PillowImage, check_size
+from feedline.codecs.png import PlainPng
+from feedline.codecs.webp import PlainWebp
 from feedline.core.blobs import Blobs
 from feedline.core.errors import BadSamples
 from feedline.core.jit import brief_kernel
@@ -35,35 +37,47 @@ def explain(error: Exception) -> str:
 
 class EncodedImages:
     def __init__(self, files: Blobs, form: Form, deep: bool, upright: bool) -> None:
-        """Raises `BadSamples`. Of the headers of Pillow's files, only size, channels and orientation are filled."""
+        """Raises `BadSamples`. Of the headers of other files, only size, channels and orientation are filled."""
         self.files, self._options = files, (form, deep, upright)
         self.headers = np.zeros(len(files), HEADER)
-        self.opened: dict[int, PillowImage] = {}
-        """The rows that are Pillow's."""
+        self.opened: dict[int, PillowImage | PlainPng | PlainWebp] = {}
+        """The rows that are not our JPEG decoder's."""
         routes = np.empty(len(files), np.int64)
         plain = _read_headers(files.addresses, files.sizes, address_of(self.headers), routes)
         if deep or form == "indices":
             routes[:], plain = PILLOWS, False
         if not plain:
-            self._ask_pillow(routes)
+            self._open_others(routes)
         if not upright:
             self.headers["orientation"] = 1
             for row, image in self.opened.items():
                 self.headers["orientation"][row] = image.orientation
 
-    def open(self, row: int) -> PillowImage:
-        return PillowImage(self.files[row], *self._options)
+    def decode(self, row: int) -> np.ndarray:
+        """A file that our JPEG decoder did not take, as `PillowImage.pixels` gives it. It raises if bad."""
+        image = self.opened.pop(row, None)
+        if isinstance(image, PlainPng | PlainWebp):
+            pixels = image.pixels()
+            return PillowImage(self.files[row], "colour", False, False).pixels() if pixels is None else pixels
+        return (image or PillowImage(self.files[row], *self._options)).pixels()
 
-    def _ask_pillow(self, routes: np.ndarray) -> None:
+    def _open(self, row: int) -> PillowImage | PlainPng | PlainWebp:
+        data, (form, deep, _) = self.files[row], self._options
+        plain = (PlainPng.open(data) or PlainWebp.open(data)) if form in ("colour", "grey") and not deep else None
+        if plain is not None:
+            check_size(plain.height, plain.width)
+        return plain or PillowImage(data, *self._options)
+
+    def _open_others(self, routes: np.ndarray) -> None:
         reasons, sizes = {}, self.headers[["height", "width", "orientation", "channels"]]
         for row in np.flatnonzero(routes).tolist():
             try:
-                image = self.open(row)
+                image = self._open(row)
                 if routes[row] == OURS_UNORIENTED:
                     self.headers["orientation"][row] = image.orientation
                     continue
                 if routes[row] == UNFINISHED:  # most likely truncated: find out before the batch is decoded for nothing
-                    self.open(row).pixels()
+                    self.decode(row)
                 sizes[row], self.opened[row] = (image.height, image.width, image.orientation, image.channels), image
             except Exception as error:
                 reasons[row] = explain(error)

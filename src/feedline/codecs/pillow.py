@@ -86,7 +86,8 @@ class PillowImage:
         image.decodermaxblock = max(len(self._data), image.decodermaxblock)  # one call, so one release of the GIL
 
     def _orientation(self, upright: bool) -> int:
-        image = self._image
+        image: Any = self._image
+        stated: Any
         if image.format == "TIFF":  # Pillow turns these upright itself
             stated = 1 if upright else image.getexif().get(ExifTags.Base.Orientation)
             stated = _INVERSE_ORIENTATION.get(stated, stated)
@@ -109,11 +110,14 @@ class PillowImage:
 
     def pixels(self) -> np.ndarray:
         """Height × width × channels, as stored: uint8, or float32 of 16-bit values if `deep`. Call it once."""
-        image = self._image
+        image: Any = self._image
+        canvas = self._lend_canvas()
         try:
             image.load()
         finally:
             del self._image, image.load_read  # which refers back to the image
+        if canvas is not None:
+            return canvas[..., :3]
         if image.mode == "P" and self._mode in ("L", "RGB"):
             image.info.pop("transparency", None)  # or Pillow warns that it is dropped
         values = np.asarray(image if image.mode == self._mode else image.convert(self._mode))
@@ -124,6 +128,14 @@ class PillowImage:
             levels = np.clip(values.astype(np.float32), 0, 65535)
             return levels if self._deep else np.rint(levels / 257).astype(np.uint8)
         return values * np.float32(257) if self._deep else values
+
+    def _lend_canvas(self) -> np.ndarray | None:
+        """Have a colour JPEG decoded into an array of ours, which saves packing it and two copies."""
+        if (self._image.format, self._image.mode, self._deep) != ("JPEG", "RGB", False):
+            return None
+        canvas = np.zeros((self.height, self.width, 4), np.uint8)
+        self._image.im = Image.frombuffer("RGBX", self._image.size, canvas, "raw", "RGBX", 0, 1).im
+        return canvas
 
     def _indices(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.itemsize > 1 and not 0 <= values.min() <= values.max() <= (65535 if self._deep else 255):

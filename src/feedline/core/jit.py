@@ -12,7 +12,8 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import caching, codegen, compiler, registry, types
+from numba import types
+from numba.core import caching, codegen, compiler, registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

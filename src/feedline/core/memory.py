@@ -28,6 +28,11 @@ def record_type(**fields: Any) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
+def offset_of(dtype: np.dtype, field: str) -> int:
+    assert dtype.fields is not None
+    return dtype.fields[field][1]
+
+
 def pointer(builder: Any, address: Any, target: Any = _I8) -> Any:
     return builder.inttoptr(address, target.as_pointer())
 

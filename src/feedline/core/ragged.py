@@ -50,7 +50,7 @@ class Ragged(Sequence[np.ndarray]):
         """One array, with each sample filled out at the end of each axis to the size of the largest."""
         padded = np.full((len(self), *self.shapes.max(axis=0)), fill_value, self.dtype)
         for row, sample in enumerate(self):
-            padded[(row, *map(slice, sample.shape))] = sample
+            padded[row, ...][tuple(map(slice, sample.shape))] = sample
         return padded
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:

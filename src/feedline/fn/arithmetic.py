@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline.core.dtypes import is_float
 from feedline.core.errors import PipelineError
-from feedline.graph.arguments import PerSample, refuse
+from feedline.graph.arguments import PerSample, by_channel, refuse
 from feedline.graph.node import Node, nodes_in
 from feedline.graph.params import each
 from feedline.graph.pictures import Tone, toned
@@ -67,18 +67,18 @@ def is_per_channel(shape: Shape, image: Spec) -> bool:
     """Whether values of this shape, broadcast against the image, vary by channel at most."""
     spatial = [extent for extent, name in zip(reversed(shape), reversed(image.layout), strict=False) if name != "C"]
     fits = len(shape) <= len(image.shape) and None not in shape and all(extent == 1 for extent in spatial)
-    return fits and np.prod(shape) in (1, image.picture_shape()[2])  # type: ignore[arg-type]
+    return fits and set(shape) <= {1, image.picture_shape()[2]}
 
 
 def _linear_tone(*, operation: str, image_first: bool, other: PerSample[float]) -> Tone:
-    other = other.reshape(len(other), -1)
+    values = by_channel(other)
     if operation == "subtract":
-        return Tone(_FLOAT32, 1.0, -other) if image_first else Tone(_FLOAT32, -1.0, other)
+        return Tone(_FLOAT32, 1.0, -values) if image_first else Tone(_FLOAT32, -1.0, values)
     with np.errstate(divide="ignore"):
         return (
-            Tone(_FLOAT32, bias=other)
+            Tone(_FLOAT32, bias=values)
             if operation == "add"
-            else Tone(_FLOAT32, other if operation == "multiply" else 1 / other)
+            else Tone(_FLOAT32, values if operation == "multiply" else 1 / values)
         )
 
 

@@ -19,7 +19,7 @@ def _select(which: Node, options: Sequence[Any]) -> Node:
     specs, dtype = [spec_of(option) for option in options], common_type(options)
     if len({(len(spec.shape), spec.layout) for spec in specs}) != 1 or any(length != 1 for length in which.spec.shape):
         raise PipelineError(
-            f"needs one number a sample to choose among values of one rank and layout, not {', '.join(map(str, specs))}."
+            f"needs one number a sample, and values of one rank and layout, not {', '.join(map(str, specs))}."
         )
     shape = tuple(
         lengths[0] if len(set(lengths)) == 1 else None for lengths in zip(*(spec.shape for spec in specs), strict=True)

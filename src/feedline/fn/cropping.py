@@ -8,8 +8,17 @@ import numpy as np
 from feedline.core.errors import PipelineError
 from feedline.core.jit import brief_kernel
 from feedline.core.random import Draws, Stream, random_unit
-from feedline.graph.arguments import PerSample, at_most_one, one_of_these, refuse, scalar, several, whole_number
-from feedline.graph.pictures import Axis, Numbers, Size, Warp, warp
+from feedline.graph.arguments import (
+    Numbers,
+    PerSample,
+    at_most_one,
+    one_of_these,
+    refuse,
+    scalar,
+    several,
+    whole_number,
+)
+from feedline.graph.pictures import Axis, Size, Warp, warp
 
 
 def mirrored(length: Numbers, flag: np.ndarray) -> Axis:
@@ -25,7 +34,7 @@ def flip(size: Size, *, horizontal: PerSample[bool] = True, vertical: PerSample[
     )
 
 
-def window(size: Size, rows: Axis, columns: Axis, policy: str, fill_values: np.ndarray) -> Warp:
+def window(size: Size, rows: Axis, columns: Axis, policy: str, fill_values: Numbers) -> Warp:
     """What to do if it leaves the image is DALI's `out_of_bounds_policy`."""
     one_of_these("out_of_bounds_policy", policy, "error", "pad", "constant", "trim_to_shape")
     if policy == "trim_to_shape":

@@ -11,7 +11,7 @@ from feedline.core.ragged import Batch
 from feedline.fn.arithmetic import aligned, broadcast_spec, is_per_channel, spec_of
 from feedline.fn.axes import chosen_axes, require_node
 from feedline.fn.cropping import crop_window, flip
-from feedline.graph.arguments import PerSample, one_of_these, refuse
+from feedline.graph.arguments import PerSample, by_channel, one_of_these, refuse
 from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide, each
 from feedline.graph.pictures import Axis, LayoutOp, Size, Tone, Warp, toned, warped
@@ -31,9 +31,9 @@ def _check_units(data: Node, mean: Any, deviation: Any) -> None:
 def _standardise(
     *, mean: PerSample[float], deviation: PerSample[float], scale: float, shift: float, dtype: np.dtype
 ) -> Tone:
-    mean, deviation = mean.reshape(len(mean), -1), deviation.reshape(len(deviation), -1)
-    refuse((deviation <= 0).any(axis=1), "the standard deviation must be more than 0")
-    return Tone(dtype, scale / deviation, shift - mean * scale / deviation)
+    centre, spread = by_channel(mean), by_channel(deviation)
+    refuse((spread <= 0).any(axis=1), "the standard deviation must be more than 0")
+    return Tone(dtype, scale / spread, shift - centre * scale / spread)
 
 
 def _padded_channels(size: Size, *, channels: int, fill: PerSample[float]) -> Warp:

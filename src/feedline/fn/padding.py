@@ -10,10 +10,10 @@ from feedline.core.dtypes import convert
 from feedline.core.errors import PipelineError
 from feedline.core.ragged import Batch, Ragged
 from feedline.fn.axes import chosen_axes, spatial_names
-from feedline.graph.arguments import PerSample, several
+from feedline.graph.arguments import Numbers, PerSample, several
 from feedline.graph.node import Node, mixing
 from feedline.graph.params import Context, batch_wide
-from feedline.graph.pictures import Axis, Numbers, Size, Warp, warped
+from feedline.graph.pictures import Axis, Size, Warp, warped
 from feedline.graph.tracing import operator
 
 

@@ -9,10 +9,19 @@ import numpy as np
 from feedline.core.dtypes import convert, is_float
 from feedline.fn.axes import chosen_axes, spatial_names
 from feedline.fn.cropping import window
-from feedline.graph.arguments import PerSample, at_most_one, one_of_these, per_sample, refuse, several
+from feedline.graph.arguments import (
+    Numbers,
+    PerSample,
+    at_most_one,
+    one_of_these,
+    per_sample,
+    refuse,
+    several,
+    unknown_batch,
+)
 from feedline.graph.node import Node
 from feedline.graph.params import each
-from feedline.graph.pictures import Axis, Numbers, Size, Warp, warped
+from feedline.graph.pictures import Axis, Size, Warp, warped
 from feedline.graph.tracing import operator
 
 
@@ -80,7 +89,7 @@ def slice(
     out_of_bounds_policy: str = "error",
     fill_values: Any = 0,
 ) -> Node:
-    """Take part of each sample. The axes are x then y unless named, and `anchor` and `extent` are relative if floats."""
+    """Take part of each sample. The axes are x then y unless named; floats in `anchor` and `extent` are relative."""
     at_most_one(anchor=anchor, start=start, rel_start=rel_start)
     at_most_one(extent=extent, end=end, rel_end=rel_end, shape=shape, rel_shape=rel_shape)
     if axes is None and axis_names is None:
@@ -106,7 +115,7 @@ def _slice_any(
 ) -> Node:
     one_of_these("out_of_bounds_policy", policy, "error", "pad", "constant", "trim_to_shape")
     given = [per_sample(name, value) for name, value in bounds.items()]
-    probes = [np.full((1, *value.spec.shape), np.nan) if isinstance(value, Node) else value for value in given]
+    probes = [unknown_batch(value) if isinstance(value, Node) else value for value in given]
     shape = list(data.spec.shape)
     for number, axis in zip(numbers, spelling.axes([shape[n] or np.nan for n in numbers], *probes), strict=True):
         shape[number] = None if np.isnan(axis.length[0]) or policy == "trim_to_shape" else max(int(axis.length[0]), 0)

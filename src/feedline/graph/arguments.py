@@ -10,9 +10,11 @@ import numpy as np
 from feedline.core.errors import BadSamples, PipelineError
 from feedline.graph.node import OPERATORS, Node, nodes_in
 
+Numbers = Any
+"""float64 with a row for each sample, or one for all."""
 Value = TypeVar("Value")
 PerSample = Annotated[Value | Any, "per sample"]
-"""Callers pass a constant or a node. The operator's body gets float64 with a row for each sample, or one for all."""
+"""Callers pass a constant or a node. The operator's body gets `Numbers`."""
 
 
 def per_sample(name: str, value: Any) -> Node | np.ndarray | None:
@@ -51,16 +53,26 @@ class Arguments:
 
     def unknown(self) -> dict[str, Any]:
         """With NaN for every node: whatever comes out as a number is then fixed by the graph."""
-        return self.resolve(lambda node: np.full((1, *node.spec.shape), np.nan))
+        return self.resolve(unknown_batch)
 
 
-def scalar(name: str, value: np.ndarray) -> np.ndarray:
+def unknown_batch(node: Node) -> np.ndarray:
+    return np.full((1, *(length or 1 for length in node.spec.shape)), np.nan)
+
+
+def by_channel(values: Numbers) -> np.ndarray:
+    """With a row for each sample and a column for each channel, or one for all."""
+    values = np.asarray(values)
+    return values.reshape(len(values) if values.ndim else 1, -1)
+
+
+def scalar(name: str, value: Numbers) -> np.ndarray:
     if value.size != len(value):
         raise PipelineError(f"`{name}` must be one number, not {value.size // len(value)}.")
     return value.reshape(-1)
 
 
-def several(name: str, value: np.ndarray, count: int) -> np.ndarray:
+def several(name: str, value: Numbers, count: int) -> np.ndarray:
     """As `count` rows, each with a column for each sample. One number stands for all `count`."""
     parts = value.reshape(len(value), -1).T
     if len(parts) not in (1, count):

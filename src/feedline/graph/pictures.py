@@ -10,15 +10,12 @@ import numpy as np
 
 from feedline.core.errors import PipelineError
 from feedline.core.random import Draws
-from feedline.graph.arguments import Arguments, own_seed, per_sample
+from feedline.graph.arguments import Arguments, Numbers, own_seed, per_sample
 from feedline.graph.node import Node, Op
 from feedline.graph.params import RandomOp
 from feedline.graph.spec import in_layout
 from feedline.graph.tracing import operator
 from feedline.types import INTERP_NN, InterpType
-
-Numbers = Any
-"""float64 with an entry for each sample, or one for all."""
 
 
 class Size(NamedTuple):

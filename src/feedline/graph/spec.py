@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -62,5 +63,5 @@ INT64 = Spec(np.dtype(np.int64))
 TEXT = Spec(np.dtype(np.str_))
 
 
-def in_layout(layout: str, height: int | None, width: int | None, channels: int | None) -> Shape:
+def in_layout(layout: str, height: Any, width: Any, channels: Any) -> tuple[Any, ...]:
     return tuple({"H": height, "W": width, "C": channels}[axis] for axis in layout)

@@ -18,9 +18,9 @@ _USUAL_MOST_PER_MACHINE = 8
 
 class Ranks(NamedTuple):
     rank: int | None = 0  # None if a launcher has said only how many there are
-    count: int = 1
+    world_size: int = 1
     local_rank: int = 0
-    local_count: int = 1
+    local_size: int = 1
 
 
 def _number(variable: str) -> int | None:
@@ -30,24 +30,24 @@ def _number(variable: str) -> int | None:
 
 def launched_ranks() -> Ranks:
     known = ([_number(variable) for variable in variables] for variables in _VARIABLES)
-    rank, count, local_rank, local_count = next((values for values in known if values[1]), [0, 1, None, None])
+    rank, world_size, local_rank, local_size = next((values for values in known if values[1]), [0, 1, None, None])
     distributed = sys.modules.get("torch.distributed")
     if distributed is not None and distributed.is_available() and distributed.is_initialized():
-        rank, count = distributed.get_rank(), distributed.get_world_size()
-    local_count = local_count or min(count or 1, _USUAL_MOST_PER_MACHINE)
-    return Ranks(rank, count or 1, ((rank or 0) if local_rank is None else local_rank) % local_count, local_count)
+        rank, world_size = distributed.get_rank(), distributed.get_world_size()
+    local_size = local_size or min(world_size or 1, _USUAL_MOST_PER_MACHINE)
+    return Ranks(rank, world_size or 1, ((rank or 0) if local_rank is None else local_rank) % local_size, local_size)
 
 
 def choose_shard(shard_id: int | None, num_shards: int | Literal["auto"] | None, ranks: Ranks) -> tuple[int, int]:
     if num_shards == "auto":
-        if ranks.rank is None and ranks.count > 1:
+        if ranks.rank is None and ranks.world_size > 1:
             raise PipelineError(
-                f"The launcher reports {ranks.count} ranks but not which this is. Pass shard_id and num_shards."
+                f"The launcher reports {ranks.world_size} ranks but not which this is. Pass shard_id and num_shards."
             )
-        return ranks.rank or 0, ranks.count
-    if num_shards is None and ranks.count > 1:
+        return ranks.rank or 0, ranks.world_size
+    if num_shards is None and ranks.world_size > 1:
         raise PipelineError(
-            f"This process is one of {ranks.count} ranks, but the reader says nothing about shards. Pass it "
+            f"This process is one of {ranks.world_size} ranks, but the reader says nothing about shards. Pass it "
             'num_shards="auto" to give each rank its own part, or num_shards=1 to give every rank all the data.'
         )
     return shard_id or 0, num_shards or 1

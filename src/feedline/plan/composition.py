@@ -5,8 +5,8 @@ import numpy as np
 from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.dtypes import convert
 from feedline.core.memory import address_of
-from feedline.graph.arguments import refuse
-from feedline.graph.pictures import Numbers, Size, Tone, Warp
+from feedline.graph.arguments import Numbers, by_channel, refuse
+from feedline.graph.pictures import Size, Tone, Warp
 from feedline.plan import geometry
 from feedline.types import InterpType
 
@@ -47,7 +47,7 @@ class Composition:
         if warp.fill is not None:
             self.channels = warp.channels or self.channels
             self._check_channels(warp.fill)
-            self.fill = convert(_by_channel(warp.fill), self.tone.dtype)
+            self.fill = convert(by_channel(warp.fill), self.tone.dtype)
 
     def _refuse(self, warps: np.ndarray, faults: np.ndarray) -> None:
         window = warps[3], warps[0], warps[4], warps[1]
@@ -64,7 +64,7 @@ class Composition:
         )
 
     def retone(self, tone: Tone) -> None:
-        gain, bias = _by_channel(tone.gain), _by_channel(tone.bias)
+        gain, bias = by_channel(tone.gain), by_channel(tone.bias)
         self._check_channels(gain)
         self._check_channels(bias)
         self.tone = Tone(tone.dtype, self.tone.gain * gain, self.tone.bias * gain + bias)
@@ -74,8 +74,3 @@ class Composition:
     def _check_channels(self, values: np.ndarray) -> None:
         if (count := values.size // len(values)) > 1:
             refuse(self.channels != count, f"it has {{}} channel(s), but {count} values were given", self.channels)
-
-
-def _by_channel(values: Numbers) -> np.ndarray:
-    values = np.asarray(values)
-    return values.reshape(len(values) if values.ndim else 1, -1)

@@ -51,7 +51,7 @@ class Assembly:
 
     def start(self, ranks: Ranks, schedule: Schedule) -> Engine:
         options, cores = self._options, self._cores(ranks)
-        caches = self._caches(ranks, share_index=schedule.num_shards > 1 or ranks.local_count > 1)
+        caches = self._caches(ranks, share_index=schedule.num_shards > 1 or ranks.local_size > 1)
         fetchers = {
             reader: (
                 CachedRecords(source, caches.stores["encoded"], number) if options.cache == "encoded" else source
@@ -80,7 +80,7 @@ class Assembly:
         if capacity is None:
             capacity = DEFAULT_INDEX_BYTES if options.cache == "index" else own_memory(ranks) // _DEFAULT_PART_OF_MEMORY
         mode, location = (options.cache, sources[0].location) if sources else ("none", "")
-        return Caches(mode, options.cache_dir, capacity, location, sum(map(len, sources)), share_index)  # type: ignore[arg-type]
+        return Caches(mode, options.cache_dir, capacity, location, sum(map(len, sources)), share_index)
 
 
 def _open(reader: ReadOp) -> Source:

@@ -1,5 +1,6 @@
 """Make a few consecutive batches, doing about bad samples what `on_error` says."""
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -41,7 +42,7 @@ class BatchMaker:
     def make(self, samples: Samples, counts: list[int]) -> Steps[list[Made]]:
         """Cheap batches are made as one and then cut apart, since Python's cost is by the batch."""
         edges = np.cumsum([0, *counts]).tolist()
-        parts = [slice(start, end) for start, end in zip(edges, edges[1:], strict=False)]
+        parts = [slice(start, end) for start, end in itertools.pairwise(edges)]
         if len(parts) > 1:
             try:
                 outputs = yield from self._run(samples)

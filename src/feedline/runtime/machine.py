@@ -22,9 +22,9 @@ def allowed_cores() -> list[int]:
 
 def own_cores(ranks: Ranks) -> list[int]:
     cores = allowed_cores()
-    if len(cores) * ranks.local_count <= (os.cpu_count() or 1):  # the launcher has bound each rank already
+    if len(cores) * ranks.local_size <= (os.cpu_count() or 1):  # the launcher has bound each rank already
         return cores
-    start, end = (len(cores) * rank // ranks.local_count for rank in (ranks.local_rank, ranks.local_rank + 1))
+    start, end = (len(cores) * rank // ranks.local_size for rank in (ranks.local_rank, ranks.local_rank + 1))
     return cores[start : max(end, start + 1)]
 
 
@@ -32,10 +32,10 @@ def default_threads(ranks: Ranks) -> int:
     threads = len(own_cores(ranks))
     quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
     if quota and quota[0] > 0:
-        threads = min(threads, math.ceil(quota[0] / quota[1] / ranks.local_count))
+        threads = min(threads, math.ceil(quota[0] / quota[1] / ranks.local_size))
     return threads
 
 
 def own_memory(ranks: Ranks) -> int:
     limit = _numbers("memory.max") or _numbers("memory/memory.limit_in_bytes") or []
-    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *limit]) // ranks.local_count
+    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *limit]) // ranks.local_size

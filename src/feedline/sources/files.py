@@ -77,10 +77,12 @@ class FileReader:
         files, claims, buffer = Blobs.empty(len(names)), Claims(len(names)), pool.take((room + 64,))
         files.owners.append(buffer)
         buffer[:8].view(np.int64)[0] = 64
-        arguments = [address_of(array) for array in (self._root, names, files.addresses, files.sizes, buffer)]
+        root, paths, addresses, sizes, start = map(
+            address_of, (self._root, names, files.addresses, files.sizes, buffer)
+        )
 
         def work(_: object) -> None:
-            _read_files(claims.address, claims.count, *arguments, len(buffer))
+            _read_files(claims.address, claims.count, root, paths, addresses, sizes, start, len(buffer))
 
         yield Task(work, claims, _FILES_PER_THREAD, reads_storage=True)
         return files

@@ -127,7 +127,7 @@ def _add_line(listing: Listing, fields: list[str], place: str) -> None:
         listing.add(os.fsencode(name), int(label))
     except (ValueError, OverflowError):
         raise DataError(
-            f"{place}: expected a file's name, white space and a whole-number label, but found {' '.join(fields)[:200]!r}."
+            f"{place}: expected a name, white space and a whole-number label, not {' '.join(fields)[:200]!r}."
         ) from None
 
 

@@ -6,7 +6,17 @@ Bounds: reads up to 42 bytes outside the span of a row's taps (with weight 0), a
 
 from typing import NamedTuple
 
-from feedline.backends.cpu.taps import Taps, count_of, is_copy, overshoots, span, start_of, weights_of
+from feedline.backends.cpu.taps import (
+    HIGH_BITS,
+    LOW_BITS,
+    Taps,
+    count_of,
+    is_copy,
+    overshoots,
+    span,
+    start_of,
+    weights_of,
+)
 from feedline.core.jit import inline, routine
 from feedline.core.lanes import (
     Lanes,
@@ -34,8 +44,6 @@ from feedline.core.scratch import reserve
 
 # Copy the row; or pick pairs of taps for four pixels out of 16 bytes; or take a dot product for each pixel.
 _COPY, _PICK, _DOT = range(3)
-# Weights have Pillow's 22 bits, as two int16. The high one is enough for a few positive weights to stay within a level.
-_HIGH_BITS, _LOW_BITS = 14, 8
 _STEP_BYTES = 64  # a vector of the high parts, then one of the low
 _STARTS, _PICKS, _WEIGHTS = 0, 32, 64  # where they lie in a group's table
 
@@ -79,7 +87,7 @@ def reserve_across(axis: Record, taps: Taps, item: int, arena: Record) -> Across
 @inline
 def _place_weights(across: Across, weights: int, count: int, target: int, skipped: int) -> None:
     """`skipped` taps of weight 0 come first."""
-    total, given, scale = 0.5, 0, float(1 << _HIGH_BITS + _LOW_BITS)
+    total, given, scale = 0.5, 0, float(1 << HIGH_BITS + LOW_BITS)
     per_step = 1 if across.method == _PICK else 3 if across.item == 4 else 4  # as a power of two
     for tap in range(count):
         weight, step, within = (
@@ -91,13 +99,13 @@ def _place_weights(across: Across, weights: int, count: int, target: int, skippe
         if across.item == 4:
             store_f32(at + 2 * within, weight)
         elif across.coarse:
-            total += weight * float(1 << _HIGH_BITS)  # rounded as a running sum, so that they add up to exactly 1
+            total += weight * float(1 << HIGH_BITS)  # rounded as a running sum, so that they add up to exactly 1
             store_16(at, int(total) - given)
             given = int(total)
         else:
             fixed = int(weight * scale + (0.5 if weight > 0 else -0.5))
-            store_16(at, fixed >> _LOW_BITS)
-            store_16(at + 32, fixed & (1 << _LOW_BITS) - 1)
+            store_16(at, fixed >> LOW_BITS)
+            store_16(at + 32, fixed & (1 << LOW_BITS) - 1)
 
 
 @routine
@@ -125,12 +133,12 @@ def fill_across(across: Across, taps: Taps, count: int) -> None:
 @inline
 def _weighed(pixels: Lanes, weights: int, coarse: bool) -> Lanes:
     high = multiply_add_pairs(pixels, load_i16x16(weights))
-    return high if coarse else (high << _LOW_BITS) + multiply_add_pairs(pixels, load_i16x16(weights + 32))
+    return high if coarse else (high << LOW_BITS) + multiply_add_pairs(pixels, load_i16x16(weights + 32))
 
 
 @inline
 def _to_levels(total: Lanes, coarse: bool) -> Lanes:
-    bits = _HIGH_BITS if coarse else _HIGH_BITS + _LOW_BITS
+    bits = HIGH_BITS if coarse else HIGH_BITS + LOW_BITS
     levels = total + (1 << bits - 1) >> bits
     return to_f32(levels if coarse else at_most(at_least(levels, 0), 255))
 

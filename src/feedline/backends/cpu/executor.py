@@ -1,6 +1,6 @@
 """Run a plan's steps over one batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +34,7 @@ class Resources:
 
     plan: Plan
     sources: dict[ReadOp, Source]
-    fetchers: dict[ReadOp, Callable[[np.ndarray, BufferPool], Steps[Blobs]]]
+    fetchers: Mapping[ReadOp, Callable[[np.ndarray, BufferPool], Steps[Blobs]]]
     caches: Caches
     pool: BufferPool
 

@@ -1,9 +1,10 @@
 """The one kernel that runs a picture pass: decode or gather, resize, tone and store."""
 
+from feedline.backends.cpu.down_first import filter_down_first, goes_down_first
 from feedline.backends.cpu.jobs import JPEG, job_at, pass_at
-from feedline.backends.cpu.resample import filter_bytes_down, paint_fill, resample
+from feedline.backends.cpu.resample import paint_fill, resample
 from feedline.backends.cpu.sample_planes import reversals, sample_planes, upright_size
-from feedline.backends.cpu.taps import fill_taps, overshoots, reserve_taps, span
+from feedline.backends.cpu.taps import fill_taps, reserve_taps, span
 from feedline.codecs.jpeg.scan import ceil_div
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import Record, copy_bytes, fence, fetch_add, stack_bytes
@@ -57,13 +58,8 @@ def _paint_sample(style: Record, index: int, arena: Record) -> int:
     (top, bottom), (left, right) = span(rows, geometry.rows.count), span(columns, geometry.columns.count)
     window = Window(top, bottom, left, right)
     status, planes, channels = sample_planes(style, job, window, reduction, arena)
-    if (
-        status == DONE
-        and geometry.down_first
-        and style.item == 1
-        and (overshoots(geometry.rows) or overshoots(geometry.columns))
-    ):
-        status, planes = filter_bytes_down(geometry, planes, channels, rows, window, arena)
+    if status == DONE and style.item == 1 and goes_down_first(geometry, rows):
+        status, planes = filter_down_first(geometry, planes, channels, rows, window, arena)
     if status != DONE:
         return status
     return resample(style, job, geometry, planes, channels, rows, columns, line, arena)

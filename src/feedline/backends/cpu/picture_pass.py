@@ -31,7 +31,7 @@ _PIXELS_PER_THREAD = 100_000
 def run_pass(
     source: PictureSource, composition: Composition, spec: Spec, caches: Caches, pool: BufferPool
 ) -> Steps[tuple[Batch, int]]:
-    """Returns the batch, and how many of its samples Pillow decoded."""
+    """Returns the batch, and how many of its samples our JPEG decoder did not take."""
     jobs = source.jobs
     tones = _set_tones(jobs, composition, spec)
     output = _allocate(jobs, composition, spec, pool)
@@ -44,7 +44,7 @@ def run_pass(
     yield Task(paint_all, claims, _PIXELS_PER_THREAD // int(jobs["height"][0] * jobs["width"][0]) + 1)
     slow_decodes = 0
     if np.count_nonzero(jobs["status"]):
-        slow_decodes = yield from _finish_with_pillow(source, style_address)
+        slow_decodes = yield from _finish_with_libraries(source, style_address)
     del tones, style  # the kernel held only their addresses
     if spec.picture_layout == "CHW" and not spec.is_pixels:
         samples = [np.moveaxis(sample.reshape(*sample.shape[1:], -1), -1, 0) for sample in output]
@@ -57,7 +57,7 @@ def _paint(style: int, scratch: Scratch, index: int, claims: int) -> None:
         scratch.grow()
 
 
-def _finish_with_pillow(source: PictureSource, style: int) -> Steps[int]:
+def _finish_with_libraries(source: PictureSource, style: int) -> Steps[int]:
     """One picture at a time for each thread, since a batch of them, decoded whole, might not fit in memory."""
     jobs, images = source.jobs, source.images
     assert images is not None
@@ -72,7 +72,7 @@ def _finish_with_pillow(source: PictureSource, style: int) -> Steps[int]:
             row = rows[number]
             job = jobs[row]
             try:
-                pixels = (images.opened.pop(row, None) or images.open(row)).pixels()
+                pixels = images.decode(row)
                 if pixels.shape != (job["height"], job["width"], job["channels"]):
                     raise ValueError("its headers disagree about its size")
             except Exception as error:

@@ -10,9 +10,8 @@ from feedline.codecs.images import EncodedImages
 from feedline.core.blobs import Blobs
 from feedline.core.memory import address_of
 from feedline.core.ragged import Batch, Ragged
-from feedline.graph.arguments import refuse
+from feedline.graph.arguments import Numbers, refuse
 from feedline.graph.inputs import DecodeOp, HeaderOp
-from feedline.graph.pictures import Numbers
 from feedline.graph.spec import Spec
 from feedline.plan.planner import Pass
 from feedline.types import ANY_DATA, GRAY

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from feedline.backends.cpu.across import fill_across, filter_across, reserve_across
 from feedline.backends.cpu.emit import emit, interleave, item_size
-from feedline.backends.cpu.gather import reserve_planes
 from feedline.backends.cpu.jobs import FLOATS
-from feedline.backends.cpu.taps import Taps, count_of, overshoots, reset_to_copy, span, start_of, weights_of
+from feedline.backends.cpu.taps import Taps, count_of, overshoots, span, start_of, weights_of
 from feedline.caches.store import NO_STORE
 from feedline.core.jit import inline, routine
 from feedline.core.lanes import (
@@ -18,17 +17,13 @@ from feedline.core.lanes import (
     at_most,
     floor,
     load_f32x8,
-    load_u8x8,
     multiply_add,
     splat_f32,
     store,
     store_past_cache,
-    to_f32,
-    to_i32,
-    to_u8,
 )
 from feedline.core.memory import Record, load_f32, prefetch
-from feedline.core.planes import DONE, NEEDS_ROOM, Planes, Window
+from feedline.core.planes import DONE, NEEDS_ROOM, Planes
 from feedline.core.scratch import align, overflowed, reserve
 
 _GAIN, _BIAS, _FILL, _TONE_BYTES = 0, 4, 8, 12
@@ -60,7 +55,7 @@ class _Down(NamedTuple):
 
     ring: _Ring
     channels: int
-    count: int
+    width: int
     tones: int
     plane: int  # of the target
     rounded: bool
@@ -77,7 +72,7 @@ def _blend(down: _Down, top: int, weights: int, taps: int, target: int) -> None:
     third_weight = splat_f32(load_f32(weights + 8))
     for channel in range(down.channels):
         gain, bias, start = splat_f32(load_f32(tone + _GAIN)), splat_f32(load_f32(tone + _BIAS)), channel * ring.plane
-        for at in range(start, start + 4 * down.count, 32):
+        for at in range(start, start + 4 * down.width, 32):
             total = multiply_add(load_f32x8(first + at), first_weight, half)
             if taps > 1:
                 total = multiply_add(load_f32x8(second + at), second_weight, total)
@@ -99,7 +94,7 @@ def _blend(down: _Down, top: int, weights: int, taps: int, target: int) -> None:
 
 @inline
 def _blend_plainly(down: _Down, top: int, weights: int, taps: int, target: int) -> None:
-    plain = _Down(down.ring, down.channels, down.count, down.tones, down.plane, True, False, down.levels, down.streams)
+    plain = _Down(down.ring, down.channels, down.width, down.tones, down.plane, True, False, down.levels, down.streams)
     _blend(plain, top, weights, taps, target)
 
 
@@ -114,28 +109,6 @@ def _filter_down(down: _Down, top: int, weights: int, taps: int, target: int) ->
         _blend_plainly(down, top, weights, 3, target)
     else:
         _blend(down, top, weights, taps, target)
-
-
-@routine
-def filter_bytes_down(
-    geometry: Record, source: Planes, channels: int, rows: Taps, window: Window, arena: Record
-) -> tuple[int, Planes]:
-    """Filter down ahead of `resample`, and leave `rows` as a copy. The order shows where overshoot is clamped."""
-    height, downwards = geometry.rows.count, geometry.rows.step == geometry.rows.direction
-    target = reserve_planes(arena, Window(0, height, window.left, window.right), channels, 1)
-    if overflowed(arena):
-        return NEEDS_ROOM, target
-    for channel in range(channels):
-        for y in range(height):
-            top, weights = source.origin + channel * source.plane + start_of(rows, y) * source.row, weights_of(rows, y)
-            row = target.origin + channel * target.plane + (y if downwards else height - 1 - y) * target.row
-            for x in range(window.left, window.right, 8):
-                total = splat_f32(0.5)
-                for tap in range(count_of(rows, y)):
-                    total = total + to_f32(to_i32(load_u8x8(top + tap * source.row + x))) * load_f32(weights + 4 * tap)
-                store(row + x, to_u8(to_i32(at_most(at_least(total, 0), 255))))
-    reset_to_copy(rows, height, downwards)
-    return DONE, target
 
 
 @inline

@@ -11,6 +11,9 @@ from feedline.core.memory import Record, load_f32, load_i32, store_32, store_f32
 from feedline.core.scratch import reserve
 from feedline.plan.geometry import CUBIC, LANCZOS, LINEAR, NEAREST
 
+HIGH_BITS, LOW_BITS = 14, 8
+"""For bytes, a weight has Pillow's 22 bits as two int16. The high one keeps a few positive weights within a level."""
+
 
 class Taps(NamedTuple):
     starts: int  # int32 for each pixel
@@ -97,14 +100,6 @@ def _fill_nearest(axis: Record, taps: Taps) -> None:
             _set(taps, pixel, axis, min(max(int(centre), 0), axis.extent - 1), 1)
             store_f32(weights_of(taps, pixel), 1.0)
         centre += axis.scale
-
-
-@inline
-def reset_to_copy(taps: Taps, count: int, downwards: bool) -> None:
-    for pixel in range(count):
-        store_32(taps.starts + 4 * pixel, pixel if downwards else count - 1 - pixel)
-        store_32(taps.counts + 4 * pixel, 1)
-        store_f32(weights_of(taps, pixel), 1.0)
 
 
 @routine

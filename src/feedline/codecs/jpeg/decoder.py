@@ -217,7 +217,7 @@ def decode(
     scan = reserve(arena, SCAN_BYTES)
     if overflowed(arena):
         return NEEDS_ROOM, canvas.planes
-    if not open_scan(scan, data, size, header, stream, segment_ends, most_segments, notes.count > 0, arena.kept):
+    if not open_scan(scan, data, size, header, stream, segment_ends, most_segments, notes.piece_count > 0, arena.kept):
         return DAMAGED, canvas.planes
     status = survey(scan, notes, points.address) if points.interval == 0 else DONE
     if status == DONE:

@@ -37,6 +37,7 @@ from feedline.core.memory import (
     load_i32,
     load_i64,
     load_u8,
+    offset_of,
     record_reader,
     record_type,
     shift_right,
@@ -87,8 +88,7 @@ SCAN = record_type(
 scan_at = record_reader(SCAN)
 SCAN_BYTES = SCAN.itemsize
 SKIM_SELECTORS, _COEFFICIENTS, QUANTISERS, _IDLE_TABLE = (
-    SCAN.fields[name][1]
-    for name in ("skim_selectors", "coefficients", "quantisers", "idle_table")  # type: ignore[index]
+    offset_of(SCAN, name) for name in ("skim_selectors", "coefficients", "quantisers", "idle_table")
 )
 
 

@@ -52,7 +52,7 @@ _NOTE = 8  # bytes: the low half of a position, and the state
 
 class Notes(NamedTuple):
     pieces: int  # for each, the addresses of its first note and of its last, which is never believed
-    count: int
+    piece_count: int
     logs: int
     log_bytes: int  # for each reader
 
@@ -72,9 +72,9 @@ def segment_end(scan: Record, segment: int) -> int:
 
 @inline
 def _piece_start(scan: Record, notes: Notes, piece: int) -> int:
-    if scan.segments == notes.count:
+    if scan.segments == notes.piece_count:
         return segment_end(scan, piece - 1) if piece > 0 else scan.start
-    return scan.start + (scan.end - scan.start) * piece // notes.count
+    return scan.start + (scan.end - scan.start) * piece // notes.piece_count
 
 
 @inline
@@ -87,7 +87,7 @@ def _rebase(address: int, reader: Record, note: int, state: int) -> None:
 @inline
 def _next_piece(address: int, reader: Record, notes: Notes, piece: int, free: int) -> None:
     scan = scan_at(address, 0)
-    overlap = 0 if scan.segments == notes.count else _OVERLAP
+    overlap = 0 if scan.segments == notes.piece_count else _OVERLAP
     reader.row, reader.position = piece, _piece_start(scan, notes, piece)
     reader.limit = min(_piece_start(scan, notes, piece + 1) + overlap, scan.end)
     note_progress(8 * free, reader.position, 0)
@@ -122,7 +122,7 @@ def _skim_pieces(address: int, notes: Notes) -> int:
                 continue
             store_64(note, -1)
             store_64(notes.pieces + 16 * reader.row + 8, note)
-            if has_room and taken < notes.count:
+            if has_room and taken < notes.piece_count:
                 _next_piece(address, reader, notes, taken, note + _NOTE)
                 taken += 1
             else:
@@ -145,7 +145,7 @@ def _is_tidy(note: int) -> bool:
 @routine
 def _find_note(scan: Record, notes: Notes, piece: int, note: int, position: int) -> tuple[int, int, bool]:
     """Move on to the note of an MCU that starts at `position`, and say whether there is one."""
-    while piece + 1 < notes.count and _noted_position(scan, load_i64(notes.pieces + 16 * piece + 16)) <= position:
+    while piece + 1 < notes.piece_count and _noted_position(scan, load_i64(notes.pieces + 16 * piece + 16)) <= position:
         piece += 1
         note = load_i64(notes.pieces + 16 * piece)
     first, last = load_i64(notes.pieces + 16 * piece), load_i64(notes.pieces + 16 * piece + 8)
@@ -177,7 +177,9 @@ def _failure(scan: Record, mcu: int, ran_out: bool) -> int:
 def survey(address: int, notes: Notes, points: int) -> int:
     """Write a seek point for each MCU."""
     scan = scan_at(address, 0)
-    notes = Notes(notes.pieces, _skim_pieces(address, notes) if notes.count > 0 else 0, notes.logs, notes.log_bytes)
+    notes = Notes(
+        notes.pieces, _skim_pieces(address, notes) if notes.piece_count > 0 else 0, notes.logs, notes.log_bytes
+    )
     position, piece, note, in_step = scan.start, 0, notes.logs, False
     segment, restart, blocks = 0, scan.restart_interval, scan.blocks_per_mcu
     luma_blocks, luma, cb, cr = max(blocks - 2, 1), 0, 0, 0
@@ -192,7 +194,7 @@ def survey(address: int, notes: Notes, points: int) -> int:
         store_16(point + 4, luma)
         store_16(point + 6, cb)
         store_16(point + 8, cr)
-        if not in_step and notes.count > 0:
+        if not in_step and notes.piece_count > 0:
             piece, note, in_step = _find_note(scan, notes, piece, note, position)
         for block in range(blocks):
             bits, entry = look_up(address, position, START + BLOCK * block)
