@@ -3,6 +3,7 @@
 import numpy as np
 
 from feedline.codecs.jpeg.header import HEADER, ORIENTATION_UNKNOWN, header_at, read_header
+from feedline.codecs.jpeg.progressive import decode_progressive
 from feedline.codecs.jpeg.stream import has_end_marker
 from feedline.codecs.pillow import MAX_PIXELS, Form, PillowImage, check_size
 from feedline.codecs.png import PlainPng
@@ -12,7 +13,7 @@ from feedline.core.errors import BadSamples
 from feedline.core.jit import brief_kernel
 from feedline.core.memory import address_of
 
-OURS, OURS_UNORIENTED, PILLOWS, UNFINISHED = range(4)
+OURS, OURS_UNORIENTED, LIBRARY, UNFINISHED = range(4)
 
 
 @brief_kernel
@@ -22,7 +23,7 @@ def _read_headers(addresses: np.ndarray, sizes: np.ndarray, headers: int, routes
     for row in range(len(sizes)):
         data, header = addresses[row], header_at(headers, row)
         if not read_header(data, sizes[row], header) or header.height * header.width > MAX_PIXELS:
-            routes[row] = PILLOWS
+            routes[row] = LIBRARY
         elif not has_end_marker(data + header.scan, data + sizes[row]):
             routes[row] = UNFINISHED
         else:
@@ -41,11 +42,11 @@ class EncodedImages:
         self.files, self._options = files, (form, deep, upright)
         self.headers = np.zeros(len(files), HEADER)
         self.opened: dict[int, PillowImage | PlainPng | PlainWebp] = {}
-        """The rows that are not our JPEG decoder's."""
+        """The rows that are not JPEGs of ours."""
         routes = np.empty(len(files), np.int64)
         plain = _read_headers(files.addresses, files.sizes, address_of(self.headers), routes)
         if deep or form == "indices":
-            routes[:], plain = PILLOWS, False
+            routes[:], plain = LIBRARY, False
         if not plain:
             self._open_others(routes)
         if not upright:
@@ -54,8 +55,13 @@ class EncodedImages:
                 self.headers["orientation"][row] = image.orientation
 
     def decode(self, row: int) -> np.ndarray:
-        """A file that our JPEG decoder did not take, as `PillowImage.pixels` gives it. It raises if bad."""
+        """A file that the picture kernel did not take, as `PillowImage.pixels` gives it. It raises if bad."""
         image = self.opened.pop(row, None)
+        if image is None and self.headers["progressive"][row]:
+            pixels = decode_progressive(
+                int(self.files.addresses[row]), int(self.files.sizes[row]), self.headers[row : row + 1]
+            )
+            return PillowImage(self.files[row], *self._options).pixels() if pixels is None else pixels
         if isinstance(image, PlainPng | PlainWebp):
             pixels = image.pixels()
             return PillowImage(self.files[row], "colour", False, False).pixels() if pixels is None else pixels
@@ -77,12 +83,18 @@ class EncodedImages:
                     self.headers["orientation"][row] = image.orientation
                     continue
                 if routes[row] == UNFINISHED:  # most likely truncated: find out before the batch is decoded for nothing
-                    self.decode(row)
+                    PillowImage(self.files[row], *self._options).pixels()
                 sizes[row], self.opened[row] = (image.height, image.width, image.orientation, image.channels), image
             except Exception as error:
                 reasons[row] = explain(error)
         if reasons:
             raise BadSamples(reasons)
+
+    def are_baseline(self) -> np.ndarray:
+        """Which files the picture kernel can decode by itself."""
+        baseline = self.headers["progressive"] == 0
+        baseline[list(self.opened)] = False
+        return baseline
 
     def upright_sizes(self) -> np.ndarray:
         sizes, turned = np.empty((2, len(self.headers))), self.headers["orientation"] >= 5

@@ -1,4 +1,4 @@
-"""Every format but baseline JPEG, and any JPEG that our decoder declines."""
+"""Every file that the faster decoders beside this one decline."""
 
 import functools
 import io

@@ -155,6 +155,7 @@ swap_bytes = _operation(lambda builder, value: builder.bswap(value), 1)
 shift_right = _operation(lambda builder, value, count: builder.lshr(value, builder.and_(count, _I64(63))), 2)
 """Shift in zeros, whatever the sign."""
 trailing_zeros = _operation(lambda builder, value: builder.cttz(value, ir.IntType(1)(0)), 1)
+count_ones = _operation(lambda builder, value: builder.ctpop(value), 1)
 fetch_add = _operation(lambda builder, at, n: builder.atomic_rmw("add", pointer(builder, at, _I64), n, "acq_rel"), 2)
 """Add to the int64 at an address, atomically, and return what it was."""
 

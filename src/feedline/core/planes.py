@@ -22,3 +22,4 @@ class Planes(NamedTuple):
 
 # What became of a sample in a kernel.
 DONE, NEEDS_ROOM, DAMAGED, CUT_SHORT, PENDING = range(5)
+TRUNCATED = "it is truncated: its data ends before its last rows"

@@ -32,6 +32,9 @@ class Scratch:
         self._memory = np.empty(capacity + SLACK, np.uint8)
         self._arena["start"], self._arena["capacity"] = aligned(address_of(self._memory)), capacity
 
+    def view(self, address: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
+        return np.ndarray(shape, np.uint8, self._memory, address - address_of(self._memory), strides)
+
 
 def aligned(size: int) -> int:
     return (size + SLACK - 1) & -SLACK

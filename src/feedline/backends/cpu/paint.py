@@ -5,7 +5,7 @@ from feedline.backends.cpu.jobs import JPEG, job_at, pass_at
 from feedline.backends.cpu.resample import paint_fill, resample
 from feedline.backends.cpu.sample_planes import reversals, sample_planes, upright_size
 from feedline.backends.cpu.taps import fill_taps, reserve_taps, span
-from feedline.codecs.jpeg.scan import ceil_div
+from feedline.codecs.jpeg.header import ceil_div
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import Record, copy_bytes, fence, fetch_add, stack_bytes
 from feedline.core.planes import DONE, NEEDS_ROOM, Window

@@ -40,9 +40,11 @@ def open_images(op: HeaderOp, value: Any) -> PictureSource:
     dtype = op.outputs[0].spec.dtype
     deep, files = isinstance(op, DecodeOp) and dtype == np.uint16, Blobs.of(value)
     images, jobs = EncodedImages(files, op.form, deep, op.upright), np.zeros(len(files), JOB)
-    jobs["source"], jobs["encoded"], jobs["encoded_size"] = JPEG, files.addresses, files.sizes
-    if images.opened:
-        jobs["source"][list(images.opened)] = UNDECODED
+    jobs["source"], jobs["encoded"], jobs["encoded_size"] = (
+        np.where(images.are_baseline(), JPEG, UNDECODED),
+        files.addresses,
+        files.sizes,
+    )
     start = address_of(images.headers)
     jobs["header"] = np.arange(start, start + images.headers.nbytes, images.headers.itemsize)
     for name in ("height", "width", "channels", "orientation"):

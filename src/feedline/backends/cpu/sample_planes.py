@@ -3,8 +3,7 @@
 from feedline.backends.cpu.gather import Strided, gather, plane_bytes, reserve_planes, to_grey
 from feedline.backends.cpu.jobs import BGR, GREY, JPEG, PIXELS, RGB
 from feedline.caches.store import NO_STORE, get, has_room, locate, needs_buffer, put
-from feedline.codecs.jpeg.header import header_at
-from feedline.codecs.jpeg.scan import ceil_div
+from feedline.codecs.jpeg.header import ceil_div, header_at
 from feedline.codecs.jpeg.seek import decode_with_index
 from feedline.core.digest import digest
 from feedline.core.jit import inline

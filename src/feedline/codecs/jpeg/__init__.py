@@ -1,1 +1,1 @@
-"""A baseline JPEG decoder that decodes only a window and gives libjpeg-turbo's pixels, bit for bit."""
+"""A JPEG decoder that gives libjpeg-turbo's pixels, bit for bit."""

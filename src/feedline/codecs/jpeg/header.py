@@ -27,19 +27,37 @@ HEADER = record_type(
     orientation=np.int32,
     channels=np.int32,
     restart_interval=np.int32,
-    scan=np.int32,  # the offset of the entropy-coded data
+    progressive=np.int32,
+    scan=np.int32,  # the offset of the entropy-coded data, or of a progressive file's first scan marker
     components=(COMPONENT, 3),
     tables=(np.int32, 12),  # offsets by id: four quantisers, four DC codes, four AC codes
 )
 header_at = record_reader(HEADER)
 
-_BASELINE, _EXTENDED, _HUFFMAN, _SCAN, _QUANTISERS, _RESTARTS, _COMMENT = 0xC0, 0xC1, 0xC4, 0xDA, 0xDB, 0xDD, 0xFE
+_BASELINE, _EXTENDED, _PROGRESSIVE, _QUANTISERS, _RESTARTS = 0xC0, 0xC1, 0xC2, 0xDB, 0xDD
+HUFFMAN, START_OF_SCAN, COMMENT = 0xC4, 0xDA, 0xFE
 _APP0, _APP1, _APP14, _APP15 = 0xE0, 0xE1, 0xEE, 0xEF
 _ORIENTATION_TAG, _SHORT = 0x0112, 3
 _JFIF, _EXIF, _XMP, _XMP_ORIENTATION, _ADOBE = (
     table(np.frombuffer(bytes([len(text)]) + text, np.uint8))
     for text in (b"JFIF\0", b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"tiff:Orientation", b"Adobe")
 )
+
+
+@inline
+def ceil_div(a: int, b: int) -> int:
+    return (a + b - 1) // b
+
+
+@inline
+def count_mcus(header: Record) -> tuple[int, int]:
+    luma = header.components[0]
+    return ceil_div(header.height, 8 * luma.down), ceil_div(header.width, 8 * luma.across)
+
+
+@inline
+def blocks_per_mcu(header: Record) -> int:
+    return header.components[0].across * header.components[0].down + header.channels - 1
 
 
 @inline
@@ -125,7 +143,7 @@ def _read_quantisers(data: int, at: int, end: int, header: Record) -> bool:
 
 
 @inline
-def _read_codes(data: int, at: int, end: int, header: Record) -> bool:
+def read_codes(data: int, at: int, end: int, header: Record) -> bool:
     while at + 17 <= end:
         if load_u8(at) & ~0x13:
             return False
@@ -153,11 +171,20 @@ def _read_scan(at: int, end: int, header: Record) -> bool:
         component, selectors = header.components[index], load_u8(at + 2 + 2 * index)
         if load_u8(at + 1 + 2 * index) != component.id or selectors & ~0x33:
             return False
-        component.quantiser = header.tables[component.quantiser]
         component.dc_codes, component.ac_codes = header.tables[4 + (selectors >> 4)], header.tables[8 + (selectors & 3)]
-        if component.quantiser == 0 or component.dc_codes == 0 or component.ac_codes == 0:
+        if component.dc_codes == 0 or component.ac_codes == 0:
             return False
     return load_u8(end - 3) == 0 and load_u8(end - 2) == 63 and load_u8(end - 1) == 0
+
+
+@inline
+def _find_quantisers(header: Record) -> bool:
+    found = True
+    for index in range(header.channels):
+        component = header.components[index]
+        component.quantiser = header.tables[component.quantiser]
+        found &= component.quantiser != 0
+    return found
 
 
 @inline
@@ -181,19 +208,20 @@ def read_header(data: int, size: int, header: Record) -> bool:
         if end < body or end > data + size:
             return False
         understood = True
-        if marker in (_BASELINE, _EXTENDED):
-            understood = _read_frame(body, end, header)
+        if marker in (_BASELINE, _EXTENDED, _PROGRESSIVE):
+            understood, header.progressive = _read_frame(body, end, header), marker == _PROGRESSIVE
         elif marker == _QUANTISERS:
             understood = _read_quantisers(data, body, end, header)
-        elif marker == _HUFFMAN:
-            understood = _read_codes(data, body, end, header)
+        elif marker == HUFFMAN:
+            understood = read_codes(data, body, end, header)
         elif marker == _RESTARTS and end - body == 2:
             header.restart_interval = big_endian_16(body)
-        elif marker == _SCAN:
-            header.scan = end - data
+        elif marker == START_OF_SCAN:
+            header.scan = (at if header.progressive else end) - data
             if header.orientation == 0:
                 header.orientation = ORIENTATION_UNKNOWN if xmp_orients else 1
-            return _read_scan(body, end, header) and _is_grey_or_ycbcr(header, jfif, adobe_transform)
+            understood = header.restart_interval == 0 if header.progressive else _read_scan(body, end, header)
+            return understood and _find_quantisers(header) and _is_grey_or_ycbcr(header, jfif, adobe_transform)
         elif marker == _APP0 and end - body >= 14 and _starts_with(body, end, _JFIF()):
             jfif = True
         elif marker == _APP1 and _starts_with(body, end, _EXIF()):
@@ -204,7 +232,7 @@ def read_header(data: int, size: int, header: Record) -> bool:
         elif marker == _APP14 and end - body >= 12 and _starts_with(body, end, _ADOBE()):
             adobe_transform = load_u8(body + 11)
         else:
-            understood = _APP0 <= marker <= _APP15 or marker == _COMMENT
+            understood = _APP0 <= marker <= _APP15 or marker == COMMENT
         if not understood:
             return False
         at = end

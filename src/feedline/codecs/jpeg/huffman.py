@@ -59,23 +59,35 @@ def entry_of(symbol: int, length: int, is_dc: bool) -> int:
     return length + (symbol & 15) | advance << 8 * ADVANCE | (256 - BLOCK if advance == BLOCK else 0xFF) << 8 * MASK
 
 
+@inline
+def signed_value(raw: int, size: int) -> int:
+    """A negative value starts with a 0 bit."""
+    return raw if 2 * raw >> size else raw - (1 << size) + 1
+
+
 @routine
-def read_long_code(selector: int, bits: int, is_dc: bool) -> tuple[int, int, int]:
-    """Decode one symbol without the table: (bits used, advance, value). No bits are used if no code matches."""
-    codes, first_code, first_symbol = _codes_of(selector), 0, 16
+def find_symbol(codes: int, bits: int) -> tuple[int, int]:
+    """Without a table: (the code's length, its symbol), or zeros if no code matches."""
+    first_code, first_symbol = 0, 16
     for length in range(1, 17):
         count, rank = load_u8(codes + length - 1), shift_right(bits, 64 - length) - first_code
         if rank < count:
-            symbol = load_u8(codes + first_symbol + rank)
-            size = symbol & 15
-            raw = shift_right(bits, 64 - length - size) & (1 << size) - 1
-            return length + size, _advance_of(symbol, is_dc), raw if 2 * raw >> size else raw - (1 << size) + 1
+            return length, load_u8(codes + first_symbol + rank)
         first_code, first_symbol = 2 * (first_code + count), first_symbol + count
-    return 0, 0, 0
+    return 0, 0
 
 
 @inline
-def _is_valid(codes: int, is_dc: bool) -> bool:
+def read_long_code(selector: int, bits: int, is_dc: bool) -> tuple[int, int, int]:
+    """(bits used, advance, value). No bits are used if no code matches."""
+    length, symbol = find_symbol(_codes_of(selector), bits)
+    size = symbol & 15
+    raw = shift_right(bits, 64 - length - size) & (1 << size) - 1
+    return length + size, _advance_of(symbol, is_dc), signed_value(raw, size)
+
+
+@inline
+def is_valid(codes: int, is_dc: bool) -> bool:
     code = 0
     for length in range(1, 17):
         code = 2 * code + load_u8(codes + length - 1)
@@ -106,7 +118,7 @@ def _fill_singles(codes: int, entries: int, bits: int, is_dc: bool) -> None:
                 _fill(entries, code << bits - length, 1 << bits - length, 0)
             else:
                 for sign in range(signed + 1):
-                    bias = -(code << size) - (0 if sign else (1 << size) - 1)  # a negative value starts with a 0 bit
+                    bias = -(code << size) - (0 if sign else (1 << size) - 1)
                     _fill(entries, (code << signed | sign) << spare, 1 << spare, entry | bias << 8 * BIAS)
             code, symbols = code + 1, symbols + 1
         code *= 2
@@ -164,12 +176,12 @@ def tables_for(dc_codes: int, ac_codes: int, small_scan: bool, kept: int, slot: 
     dc = kept + slot * (_DC_BYTES + 2 * _AC_BYTES)
     pairs, singles = dc + _DC_BYTES, dc + _DC_BYTES + _AC_BYTES
     if not holds(dc, dc_codes):
-        if not _is_valid(dc_codes, True):
+        if not is_valid(dc_codes, True):
             return Selectors(0, 0, 0)
         _fill_singles(dc_codes, label(dc, dc_codes, _DC_BITS), _DC_BITS, True)
     repeated = holds(pairs, ac_codes)
     if not repeated or load_i64(pairs) & 63 != 64 - _AC_BITS:
-        if not _is_valid(ac_codes, False):
+        if not is_valid(ac_codes, False):
             return Selectors(0, 0, 0)
         # Full tables take longer to build than a small scan takes to decode, unless the files share them.
         bits = _SMALL_AC_BITS if small_scan and not repeated else _AC_BITS

@@ -4,6 +4,7 @@ Bounds: it writes the fields of one `SCAN`, whose sizes allow for `MOST_BLOCKS` 
 """
 
 from feedline.codecs.jpeg.coefficients import QUANTISER_BYTES, spread_quantiser
+from feedline.codecs.jpeg.header import blocks_per_mcu, count_mcus
 from feedline.codecs.jpeg.huffman import LONGEST_FIRST_ADVANCE, Selectors, tables_for
 from feedline.codecs.jpeg.readers import (
     BURST,
@@ -16,23 +17,12 @@ from feedline.codecs.jpeg.readers import (
     set_selectors,
 )
 from feedline.codecs.jpeg.skim_tables import LONGEST_LEAD, skim_tables_for
-from feedline.codecs.jpeg.stream import BAD_MARKER, unstuff
-from feedline.core.jit import inline, routine
-from feedline.core.memory import Record, load_u32
+from feedline.codecs.jpeg.stream import BAD_MARKER, END_OF_IMAGE, unstuff
+from feedline.core.jit import routine
+from feedline.core.memory import Record, load_u8, load_u32
 
 SMALL_SCAN_BYTES = 5000
 """Below this, large tables take longer to build than they save."""
-
-
-@inline
-def ceil_div(a: int, b: int) -> int:
-    return (a + b - 1) // b
-
-
-@inline
-def count_mcus(header: Record) -> tuple[int, int]:
-    luma = header.components[0]
-    return ceil_div(header.height, 8 * luma.down), ceil_div(header.width, 8 * luma.across)
 
 
 @routine
@@ -49,15 +39,15 @@ def open_scan(
 ) -> bool:
     """False if the markers or code lists are bad."""
     scan, luma = scan_at(address, 0), header.components[0]
-    scan.segments = unstuff(data + header.scan, data + size, stream, segment_ends, most_segments)
-    if scan.segments == BAD_MARKER:
+    scan.segments, marker = unstuff(data + header.scan, data + size, stream, segment_ends, most_segments)
+    if scan.segments == BAD_MARKER or load_u8(marker + 1) != END_OF_IMAGE:
         return False
     scan.start, scan.segment_ends = 8 * stream, segment_ends
     scan.end = scan.start + load_u32(segment_ends + 4 * (scan.segments - 1))
     scan.restart_interval = header.restart_interval if header.restart_interval > 0 else NEVER
     scan.mcus_down, scan.mcus_across = count_mcus(header)
     luma_blocks = luma.across * luma.down
-    scan.blocks_per_mcu = blocks = luma_blocks + header.channels - 1
+    scan.blocks_per_mcu = blocks = blocks_per_mcu(header)
     scan.mcus_per_group = GROUP // blocks & -2
     prepare_idling(address)
 

@@ -6,7 +6,7 @@ Bounds: an entry is used only if its size is what its interval and this picture'
 
 from feedline.caches.store import NO_STORE, OVERHEAD_BYTES, get, locate, put
 from feedline.codecs.jpeg.decoder import SeekPoints, decode
-from feedline.codecs.jpeg.scan import ceil_div, count_mcus
+from feedline.codecs.jpeg.header import ceil_div, count_mcus
 from feedline.codecs.jpeg.survey import POINT_BYTES
 from feedline.core.digest import digest
 from feedline.core.jit import inline

@@ -11,7 +11,7 @@ from feedline.core.memory import clear_bytes, load_i64, load_u8, store_8, store_
 PADDING = 12 * 64 * 4 + 64  # twelve blocks of 31-bit symbols, and a reader's look ahead
 BAD_MARKER = -1
 
-_FIRST_RESTART, _END_OF_IMAGE = 0xD0, 0xD9
+_FIRST_RESTART, END_OF_IMAGE = 0xD0, 0xD9
 
 
 @inline
@@ -21,8 +21,11 @@ def peek(position: int) -> int:
 
 
 @routine
-def unstuff(source: int, end: int, stream: int, segment_ends: int, segments: int) -> int:
-    """Copy the scan and note the bit at which each restart segment ends. Return how many segments there were."""
+def unstuff(source: int, end: int, stream: int, segment_ends: int, segments: int) -> tuple[int, int]:
+    """Copy a scan and note the bit at which each restart segment ends.
+
+    Returns how many segments there were, and the address of the marker that follows them.
+    """
     target, found = stream, 0
     while source < end:
         if source + 32 <= end:
@@ -46,13 +49,11 @@ def unstuff(source: int, end: int, stream: int, segment_ends: int, segments: int
         if source == end or found == segments:
             break
         store_32(segment_ends + 4 * found, 8 * (target - stream))
-        if load_u8(source) == _END_OF_IMAGE:
-            clear_bytes(target, PADDING)
-            return found + 1
         if load_u8(source) != _FIRST_RESTART + (found & 7):
-            break
+            clear_bytes(target, PADDING)
+            return found + 1, source - 1
         source, found = source + 1, found + 1
-    return BAD_MARKER
+    return BAD_MARKER, end
 
 
 @routine
@@ -62,7 +63,7 @@ def has_end_marker(source: int, end: int) -> bool:
     while at >= source:
         if at - 31 >= source and equal_bits(load_u8x32(at - 31), 0xFF) == 0:
             at -= 32
-        elif load_u8(at) == 0xFF and load_u8(at + 1) == _END_OF_IMAGE:
+        elif load_u8(at) == 0xFF and load_u8(at + 1) == END_OF_IMAGE:
             return True
         else:
             at -= 1
