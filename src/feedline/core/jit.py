@@ -6,6 +6,7 @@ import functools
 import hashlib
 import inspect
 import logging
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -132,10 +133,30 @@ class _CacheFiles(caching.CompileResultCacheImpl):
     )
 
 
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """Numba would run machine code with a flipped bit, or an older source's that a new index already points to."""
+
+    def _seal(self, data: bytes) -> bytes:
+        return hashlib.sha256(self._source_stamp + data).digest()
+
+    def _save_data(self, name: str, compiled: Any) -> None:
+        data = self._dump(compiled)
+        super()._save_data(name, (data, self._seal(data)))
+
+    def _load_data(self, name: str) -> Any:
+        data, seal = super()._load_data(name)
+        return pickle.loads(data) if seal == self._seal(data) else None
+
+
 class _KernelCache(caching.FunctionCache):
     """A damaged cache or a full disk costs a compilation, not the run."""
 
     _impl_class = _CacheFiles
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
