@@ -16,7 +16,7 @@ from feedline.core.errors import DataError, PipelineError, StateError
 from feedline.graph.arguments import whole_number
 from feedline.graph.node import Node, calls_behind, nodes_in
 from feedline.graph.serialization import dump_graph, load_graph
-from feedline.order.launcher import launched_ranks
+from feedline.order.launcher import Ranks, launched_ranks
 from feedline.order.progress import Progress
 from feedline.order.schedule import ENDLESS, Cursor, Schedule
 from feedline.order.state import State
@@ -51,6 +51,7 @@ class Pipeline:
     def _forget_runtime(self) -> None:
         self._assembly: Assembly | None = None
         self._engine: Engine | None = None
+        self._engine_ranks: Ranks | None = None
         self._stop: Callable[[], Any] = _nothing
         self._schedule_in_use: Schedule | None = None
         self._loop: object | None = None
@@ -95,7 +96,7 @@ class Pipeline:
             return self._assembly
 
     def _schedule(self) -> Schedule:
-        """Not settled until the first batch, since some launchers start their ranks after the loader is made."""
+        """Not settled by building or by a peek, since some launchers start their ranks after both."""
         return self._schedule_in_use or self._assembled().schedule(
             launched_ranks(), self._seed, self._restored_shuffle_seed
         )
@@ -131,24 +132,30 @@ class Pipeline:
             try:
                 made = self._running(schedule).get(Request(schedule, cursor, self._seed))
                 self._bad_samples.add(made.errors, schedule.size, self._options.max_errors)
-            except DataError:
+            except Exception:
                 self._progress.interrupt()
                 raise
             self._progress.take(schedule.after(cursor))
+            if self._progress.peek_from is None:
+                self._schedule_in_use = schedule
         outputs = self._graph()
         return dict(zip(outputs, made.outputs, strict=True)) if isinstance(outputs, dict) else tuple(made.outputs)
 
     def _running(self, schedule: Schedule) -> Engine:
+        if self._schedule_in_use is None and self._engine_ranks != launched_ranks():
+            self.close()
         if self._engine is None or self._engine.is_inherited:
-            self._engine = self._assembled().start(launched_ranks(), schedule)
+            self._engine_ranks = launched_ranks()
+            self._engine = self._assembled().start(self._engine_ranks, schedule)
             self._stop = weakref.finalize(self, self._engine.stop)
-        self._schedule_in_use = schedule
         return self._engine
 
     def close(self) -> None:
         """Stop the threads and free the buffers and caches. Using the pipeline again carries on where it was."""
-        self._stop()
-        self._engine = None
+        self._stop()  # a thread that awaits a batch holds the lock until this wakes it
+        with self._lock:
+            self._stop()
+            self._engine = None
 
     # Looking
 
@@ -199,7 +206,7 @@ class Pipeline:
             self._progress.set_epoch(whole_number("epoch", epoch, 0))
 
     def state_dict(self) -> dict[str, Any]:
-        """What has been handed out, as JSON values. It is the same on every shard."""
+        """What has been handed out, as JSON values. Any one shard's restores them all."""
         with self._lock:
             assembly, shuffle_seed = self._assembled(), self._schedule().shuffle_seed
             return State(
@@ -212,11 +219,8 @@ class Pipeline:
             assembly = self._assembled()
             saved.check_fits(assembly.size, assembly.fingerprint, bool(assembly.plan.order.random_shuffle))
             self._seed, self._restored_shuffle_seed = saved.seed, saved.shuffle_seed
-            self._progress, self._loop, self._schedule_in_use = (
-                Progress(Cursor(saved.epoch, saved.position)),
-                None,
-                None,
-            )
+            self._progress = Progress(Cursor(saved.epoch, saved.position))
+            self._loop = self._schedule_in_use = None
 
     def serialize(self, filename: str | os.PathLike[str] | None = None) -> str:
         """The graph and options as JSON, without the position. It is also written to `filename`, if given."""
@@ -237,24 +241,27 @@ class Pipeline:
             raise PipelineError("Give either a serialised pipeline or a `filename`.")
         try:
             saved = json.loads(serialized_pipeline if filename is None else Path(filename).read_bytes())  # type: ignore[arg-type]
-            if (saved["format"], saved["version"]) != (_FORMAT, _FORMAT_VERSION):
+            if saved["format"] != _FORMAT:
+                raise ValueError(f"its format is {saved['format']!r}")
+            if saved["version"] != _FORMAT_VERSION:
                 raise StateError(
                     f"This pipeline has format {saved['version']!r}, not {_FORMAT_VERSION}. Upgrade Feedline."
                 )
-            outputs, saved_options = load_graph(saved), dict(saved["options"])
+            pipeline = Pipeline(**saved["options"])
+            pipeline.set_outputs(*_as_sequence(load_graph(saved)))
         except StateError:
             raise
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
             raise StateError(f"This is not a whole serialised Feedline pipeline: {error!r}") from None
-        pipeline = Pipeline(**saved_options | options)
-        pipeline.set_outputs(*_as_sequence(outputs))
-        return pipeline
+        changed = Pipeline(**saved["options"] | options)
+        changed._outputs = pipeline._outputs
+        return changed
 
     def __getstate__(self) -> tuple[Any, ...]:
         calls = calls_behind(nodes_in(self._graph()))  # first, so that they are made again in order
-        runtime = ("_assembly", "_engine", "_stop", "_schedule_in_use", "_loop", "_lock", "_progress")
+        runtime = ("_assembly", "_engine", "_engine_ranks", "_stop", "_schedule_in_use", "_loop", "_lock", "_progress")
         progress = Progress(self._progress.cursor)  # a copy carries on from here, like a restored pipeline
-        started = self._schedule_in_use is not None or self._restored_shuffle_seed is not None
+        started = self._schedule_in_use or self._restored_shuffle_seed is not None or progress.cursor.position
         fields = {name: value for name, value in vars(self).items() if name not in runtime}
         return calls, fields | {"_progress": progress}, self.state_dict() if started else None
 
@@ -295,11 +302,15 @@ def pipeline_def(function: Callable[..., Any] | None = None, /, **defaults: Any)
             if name in signature.parameters or name not in pipeline_options.NAMES
         }
         # A parameter that shares an option's name is both.
-        given = signature.bind(*arguments, **own).arguments | keywords
+        bound = signature.bind_partial(*arguments, **own)
+        for name in defaults.keys() & signature.parameters.keys():
+            bound.arguments.setdefault(name, defaults[name])
+        bound.apply_defaults()
+        given = bound.arguments | keywords
         pipeline = Pipeline(
             **defaults | {name: value for name, value in given.items() if name in pipeline_options.NAMES}
         )
-        pipeline.set_outputs(*_as_sequence(function(*arguments, **own)))
+        pipeline.set_outputs(*_as_sequence(function(*bound.args, **bound.kwargs)))
         return pipeline
 
     return make

@@ -40,7 +40,7 @@ def launched_ranks() -> Ranks:
 
 def choose_shard(shard_id: int | None, num_shards: int | Literal["auto"] | None, ranks: Ranks) -> tuple[int, int]:
     if num_shards == "auto":
-        if ranks.rank is None and ranks.world_size > 1:
+        if ranks.world_size > 1 and ranks.rank not in range(ranks.world_size):
             raise PipelineError(
                 f"The launcher reports {ranks.world_size} ranks but not which this is. Pass shard_id and num_shards."
             )

@@ -1,5 +1,6 @@
 """Make a few consecutive batches, doing about bad samples what `on_error` says."""
 
+import contextlib
 import itertools
 from dataclasses import dataclass, field
 from typing import Literal
@@ -25,7 +26,7 @@ class Made:
     outputs: list[Batch] = field(default_factory=list)
     errors: list[DataError] = field(default_factory=list)
     """Of the samples that were skipped or replaced."""
-    failure: DataError | None = None
+    failure: Exception | None = None
 
 
 class BatchMaker:
@@ -44,11 +45,9 @@ class BatchMaker:
         edges = np.cumsum([0, *counts]).tolist()
         parts = [slice(start, end) for start, end in itertools.pairwise(edges)]
         if len(parts) > 1:
-            try:
+            with contextlib.suppress(Exception):  # made apart, each batch has its own error at its own turn
                 outputs = yield from self._run(samples)
                 return [Made([_rows(output, part) for output in outputs]) for part in parts]
-            except BadSamples:
-                pass
         batches = []
         for part in parts:
             batches.append((yield from self._make_one(Samples(samples.epoch, *(rows[part] for rows in samples[1:])))))
@@ -70,6 +69,8 @@ class BatchMaker:
             except BadSamples as bad:
                 rows = sorted(bad.reasons)
                 errors += [self._error(int(samples.indices[row]), bad.reasons[row], bad.remedy) for row in rows]
+            except Exception as error:
+                return Made(failure=error)
             if self._on_error == "raise":
                 return Made(failure=errors[0])
             samples = self._without(samples, rows, tries)
@@ -94,10 +95,8 @@ class BatchMaker:
             rows, positions, indices, padding = [0], positions[:1], indices[:1], np.ones(1, np.bool_)
         indices = indices.copy()
         for row in rows:
-            position, draws = (
-                int(positions[row]),
-                Draws(stream(self._seed, REPLACEMENT, epoch), positions[row : row + 1]),
-            )
+            position = int(positions[row])
+            draws = Draws(stream(self._seed, REPLACEMENT, epoch), positions[row : row + 1])
             draws.take(tries.setdefault(position, 0))
             indices[row] = int(draws.uniform()[0] * self._size)
             tries[position] += 1

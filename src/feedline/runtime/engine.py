@@ -127,5 +127,3 @@ class Engine:
     def stop(self) -> None:
         if not self.is_inherited:
             self._workers.stop()
-            self._orders.clear()
-            self._ready.clear()

@@ -20,9 +20,17 @@ def allowed_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
 
 
+def _container_core_count() -> int:
+    for name in ("cpuset.cpus.effective", "cpuset/cpuset.cpus"):
+        with contextlib.suppress(OSError, ValueError):
+            spans = [span.split("-") for span in (_CGROUP / name).read_text().split(",")]  # as in "0-3,8"
+            return sum(int(span[-1]) - int(span[0]) + 1 for span in spans)
+    return os.cpu_count() or 1
+
+
 def own_cores(ranks: Ranks) -> list[int]:
     cores = allowed_cores()
-    if len(cores) * ranks.local_size <= (os.cpu_count() or 1):  # the launcher has bound each rank already
+    if len(cores) * ranks.local_size <= _container_core_count():  # the launcher has bound each rank already
         return cores
     start, end = (len(cores) * rank // ranks.local_size for rank in (ranks.local_rank, ranks.local_rank + 1))
     return cores[start : max(end, start + 1)]

@@ -1,5 +1,6 @@
 """The threads. A job is a generator of tasks; workers share each task, and the last to leave it resumes the job."""
 
+import contextlib
 import os
 import resource
 import threading
@@ -57,6 +58,11 @@ class Workers:
             thread = threading.Thread(target=self._serve, args=(is_reader,), name=name, daemon=True)
             thread.start()
             self._threads.append(thread)
+
+    def _has_readers(self) -> bool:
+        with contextlib.suppress(RuntimeError):  # the system allows no more threads
+            self._start(self.count + _READERS - len(self._threads), is_reader=True)
+        return len(self._threads) > self.count
 
     def submit(self, job: Job) -> None:
         with self._lock:
@@ -125,11 +131,8 @@ class Workers:
         waits = _storage_waits() - waits if task.reads_storage else 0
         with self._lock:
             job.spent(time.perf_counter() - started)
-            job.seats, job.active, job.waits = (
-                0,
-                job.active - 1,
-                job.waits + max(waits - 2, 0),
-            )  # two may be for the GIL
+            job.seats, job.active = 0, job.active - 1
+            job.waits += max(waits - 2, 0)  # two may be for the GIL
             if job.active > 0 or job.cancelled:
                 return True
             if task.reads_storage:
@@ -140,8 +143,9 @@ class Workers:
 
     def _advance(self, job: Job) -> None:
         started, task = time.perf_counter(), None
+        failure, job.error = job.error, None
         try:
-            task = next(job.steps) if job.error is None else None
+            task = next(job.steps) if failure is None else job.steps.throw(failure)
         except StopIteration as finished:
             job.result = finished.value
         except BaseException as error:
@@ -155,8 +159,7 @@ class Workers:
                 job.done = True
                 self._jobs.remove(job)
                 self._finished.notify_all()
-            elif task.reads_storage and self.reading_ahead:
-                self._start(self.count + _READERS - len(self._threads), is_reader=True)
+            elif task.reads_storage and self.reading_ahead and self._has_readers():
                 job.for_readers, job.seats = True, max(min(task.claims.count, _READERS), 1)
                 self._to_read.notify(job.seats)
             else:
