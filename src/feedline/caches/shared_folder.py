@@ -45,8 +45,8 @@ def _leave(parent: Path, hold: int) -> None:
 
 
 def _sweep(parent: Path) -> None:
-    """Remove the folders that nobody holds. If another process is busy here, that is left for later."""
-    with contextlib.suppress(OSError), _locked(parent, fcntl.LOCK_EX | fcntl.LOCK_NB):
+    """Remove the folders that nobody holds. If a process is making one just now, it will sweep afterwards."""
+    with contextlib.suppress(OSError), _locked(parent, fcntl.LOCK_SH | fcntl.LOCK_NB):
         for folder in parent.iterdir():
             with contextlib.suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 shutil.rmtree(folder)

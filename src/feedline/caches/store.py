@@ -4,7 +4,8 @@ It fills once and never evicts. Under shuffling each sample comes once an epoch,
 entries out just before they are wanted, whereas a fixed part keeps its share of hits.
 
 Layout: the bytes used (int64), a table of slots, then entries. A slot is an entry's offset / 8 and a 24-bit tag.
-An entry is its size, a check, and its bytes. It is written before its slot, so a writer may die at any moment.
+An entry is its size with a 24-bit check of that, a check of its bytes, and the bytes. It is written before its slot, so
+a writer may die at any moment.
 
 A file is never mapped and never trusted: entries are copied out, then checked against a digest keyed on their key.
 Bounds: an offset or size read from a file is used only as an argument of pread, into a buffer of the caller's size.
@@ -19,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline.core.digest import digest
+from feedline.core.digest import digest, mix
 from feedline.core.jit import inline, routine
 from feedline.core.memory import (
     address_of,
@@ -69,22 +70,43 @@ class Store:
         self._record = np.zeros(1, _STORE)
         self.address = address_of(self._record)
         self.is_file = path is not None
-        capacity, slots = min(capacity, _LARGEST), max(min(2 * entries, capacity // 32), 1)
-        self._record["slots"], self._record["room"] = slots, capacity - _HEAD_BYTES - 8 * (slots + _PROBES)
+        capacity = min(capacity, _LARGEST)
         if path is None:
             self._memory = _untouched_memory(max(capacity, mmap.PAGESIZE) + SLACK)
+            capacity = min(capacity, len(self._memory) - SLACK)
+        slots = max(min(2 * entries, capacity // 32), 1)
+        self._table_bytes = _HEAD_BYTES + 8 * (slots + _PROBES)
+        self._record["slots"], self._record["room"] = slots, capacity - self._table_bytes
+        if path is None:
             self._record["file"], self._record["memory"] = -1, address_of(np.frombuffer(self._memory, np.uint8))
         else:
-            self._record["file"] = file = os.open(f"{path}-{slots}", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            self._record["file"] = file = _open(f"{path}-{slots}")
             weakref.finalize(self, os.close, file).atexit = False
 
     def stats(self) -> dict[str, int]:
         record = self._record[0]
-        return {"hits": int(record["hits"]), "misses": int(record["misses"]), "bytes": int(record["used"])}
+        used = max(os.fstat(record["file"]).st_size - self._table_bytes, 0) if self.is_file else int(record["used"])
+        return {"hits": int(record["hits"]), "misses": int(record["misses"]), "bytes": used}
+
+
+def _open(path: str) -> int:
+    flags = os.O_NOFOLLOW | os.O_NONBLOCK
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT | flags, 0o666)
+    except OSError:
+        if not os.path.isfile(path):
+            raise
+        return os.open(path, os.O_RDONLY | flags)  # a read-only cache still gives what it holds
 
 
 def _untouched_memory(size: int) -> mmap.mmap:
-    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | getattr(mmap, "MAP_NORESERVE", 0))
+    """Less than `size` if the system refuses that much, as it does with more than the machine has."""
+    try:
+        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    except OSError:
+        if size < 4 * mmap.PAGESIZE:
+            raise
+        return _untouched_memory(size // 2)
 
 
 class Entry(NamedTuple):
@@ -108,7 +130,10 @@ def _read(store: int, offset: int, size: int, buffer: int) -> int:
 def _write(store: int, offset: int, source: int, size: int) -> bool:
     medium = store_at(store, 0)
     if medium.file >= 0:
-        return c_pwrite(medium.file, source, size, offset) == size
+        written = c_pwrite(medium.file, source, size, offset) == size
+        if not written:
+            medium.room = 0  # the disk is full, or read-only
+        return written
     copy_bytes(medium.memory + offset, source, size)
     return True
 
@@ -128,13 +153,20 @@ def _probe(store: int, key: int) -> tuple[int, int]:
     return 0, 0
 
 
+@inline
+def _sealed(size: int, key: int) -> int:
+    """Callers allocate by an entry's size before its bytes can be checked, so the size has a check of its own."""
+    return mix(size ^ key) << _OFFSET_BITS | size
+
+
 @routine
 def locate(store: int, key: int) -> Entry:
     offset = _probe(store, key)[1]
     if offset > 0:
         head = _read(store, offset, _ENTRY_HEAD_BYTES, stack_bytes())
-        if load_i64(head) >= 0:
-            return Entry(offset + _ENTRY_HEAD_BYTES, load_i64(head), load_i64(head + 8))
+        size = load_i64(head) & (1 << _OFFSET_BITS) - 1
+        if load_i64(head) == _sealed(size, key):
+            return Entry(offset + _ENTRY_HEAD_BYTES, size, load_i64(head + 8))
     return Entry(0, -1, 0)
 
 
@@ -193,10 +225,9 @@ def put(store: int, key: int, source: int, size: int) -> None:
         return
     medium, head = store_at(store, 0), stack_bytes()
     offset = _HEAD_BYTES + 8 * (medium.slots + _PROBES) + start
-    store_64(head, size)
+    store_64(head, _sealed(size, key))
     store_64(head + 8, _check(store, key, source, size))
     if not (_write(store, offset + _ENTRY_HEAD_BYTES, source, size) and _write(store, offset, head, _ENTRY_HEAD_BYTES)):
-        medium.room = 0  # the disk is full
         return
     fence()
     slot, value = _probe(store, key)[0], key << _OFFSET_BITS | offset >> 3

@@ -11,7 +11,10 @@ from feedline import Pipeline, fn
 @click.command()
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option(
-    "--cache-dir", type=click.Path(file_okay=False, path_type=Path), required=True, help="As given to pipelines."
+    "--cache-dir",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    required=True,
+    help="As given to pipelines.",
 )
 @click.option("--cache-bytes", type=click.IntRange(0), help="As given to pipelines. Default: 2 GiB.")
 @click.option("--file-root", type=click.Path(exists=True, file_okay=False, path_type=Path), help="For a file list.")
