@@ -68,7 +68,7 @@ def _read_folder(path: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list
             for entry in entries:
                 if entry.name.startswith(b".") or entry.name in _SYSTEM_FOLDERS:
                     continue
-                if entry.is_dir():
+                if os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir():  # is_dir raises on a loop
                     folders.append(entry.name)
                 elif is_sample(entry.name):
                     yield entry.name
@@ -76,9 +76,14 @@ def _read_folder(path: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list
     return _sorted(samples()), sorted(folders)
 
 
+def _leads_back(real: bytes, above: list[bytes]) -> bool:
+    """Whether a link to `real` would bring us to one of these folders again."""
+    return any(os.path.commonpath([real, folder]) == real for folder in above)
+
+
 def _add_tree(listing: Listing, root: bytes, folder: bytes, label: int, is_sample: Matcher, above: list[bytes]) -> None:
     path = os.path.join(root, folder)
-    if (real := os.path.realpath(path)) in above:  # a link back up the tree
+    if _leads_back(real := os.path.realpath(path), above):
         return
     if len(above) > _DEEPEST:
         raise DataError(f"{os.fsdecode(path)} is more than {_DEEPEST} folders deep.")
@@ -93,9 +98,12 @@ def list_folder(root: str, is_sample: Matcher, is_class: Matcher | None) -> List
     """Each folder in `root` is a class, numbered in sorted order. Without any, the files in `root` have label 0."""
     listing, path = Listing(), os.fsencode(root)
     loose, folders = _read_folder(path, is_sample)
-    classes = list(filter(is_class, folders))
+    above = [os.path.realpath(path)]
+    classes = [
+        name for name in filter(is_class, folders) if not _leads_back(os.path.realpath(path + b"/" + name), above)
+    ]
     for label, folder in enumerate(classes):
-        _add_tree(listing, path, folder, label, is_sample, [os.path.realpath(path)])
+        _add_tree(listing, path, folder, label, is_sample, above)
     if len(listing):
         listing.class_names = [os.fsdecode(folder) for folder in classes]
     for name in loose if is_class is None else ():
@@ -124,7 +132,7 @@ def read_file_list(path: str) -> Listing:
 def _add_line(listing: Listing, fields: list[str], place: str) -> None:
     try:
         name, label = fields
-        listing.add(os.fsencode(name), int(label))
+        listing.add(name.encode(), int(label))  # as the list spells it, whatever the locale
     except (ValueError, OverflowError):
         raise DataError(
             f"{place}: expected a name, white space and a whole-number label, not {' '.join(fields)[:200]!r}."
