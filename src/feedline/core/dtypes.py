@@ -17,5 +17,6 @@ def convert(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if values.dtype.kind in "iu":
         own = np.iinfo(values.dtype)
         return np.clip(values, max(limits.min, own.min), min(limits.max, own.max)).astype(dtype)
-    highest = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)
-    return np.clip(np.rint(np.nan_to_num(values.astype(np.float64))), limits.min, highest).astype(dtype)
+    whole = np.rint(np.nan_to_num(values.astype(np.float64)))
+    too_high = whole >= float(limits.max)  # float64 cannot hold the largest 64-bit integers, so clipping would miss
+    return np.where(too_high, dtype.type(limits.max), np.where(too_high, 0, whole).clip(limits.min).astype(dtype))

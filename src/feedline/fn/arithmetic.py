@@ -2,14 +2,15 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline.core.dtypes import is_float
 from feedline.core.errors import PipelineError
-from feedline.graph.arguments import PerSample, by_channel, refuse
+from feedline.fn.axes import require_node
+from feedline.graph.arguments import PerSample, anywhere, by_channel, refuse
 from feedline.graph.node import Node, nodes_in
 from feedline.graph.params import each
 from feedline.graph.pictures import Tone, toned
@@ -22,11 +23,17 @@ _BITWISE = frozenset({"bitwise_and", "bitwise_or", "bitwise_xor", "invert"})
 _DIVISIONS = frozenset({"floor_divide", "remainder"})
 _LINEAR = frozenset({"add", "subtract", "multiply", "divide"})
 _OTHERS = frozenset({"power", "left_shift", "right_shift", "negative", "positive", "absolute"})
+_LIKE_C: dict[str, Callable[..., np.ndarray]] = {
+    "floor_divide": lambda top, bottom: (top - np.fmod(top, bottom)) // bottom,
+    "remainder": np.fmod,
+}
+"""DALI divides as C does: towards zero."""
 
 
 def spec_of(value: Any) -> Spec:
     """Constants are int32 or float32, unless they are too large for that."""
     if isinstance(value, Node):
+        require_node(value)
         return value.spec
     constant = np.asarray(value) if not nodes_in(value) else np.asarray(None)
     if constant.dtype.kind not in "biuf":
@@ -88,35 +95,45 @@ def arithmetic(operation: str, operands: Sequence[Any]) -> Node:
     if operation not in _COMPARISONS | _BITWISE | _DIVISIONS | _LINEAR | _OTHERS:
         raise PipelineError(f"has no operation {operation!r}.")
     working = common_type(operands)
+    if operation == "floor_divide" and is_float(working):
+        operation = "divide"  # as in DALI
     if operation == "divide" and not is_float(working):
         working = _FLOAT32
     elif working == _BOOL and operation not in _COMPARISONS | _BITWISE | {"multiply"}:
         working = np.dtype(np.int32)
-    function = getattr(np, operation)
+    function = _LIKE_C.get(operation) or getattr(np, operation)
     function(*[np.ones(1, working)] * len(operands))  # so that a wrong type fails here, at the user's line
     spec = broadcast_spec(_BOOL if operation in _COMPARISONS else working, operands)
 
     if operation in _LINEAR and working == _FLOAT32:
-        for image, other in ((operands[0], operands[1]), (operands[1], operands[0]))[
-            : 1 if operation == "divide" else 2
-        ]:
+        for image, other in [operands] if operation == "divide" else [operands, operands[::-1]]:
             if spec_of(image).is_image and is_per_channel(spec_of(other).shape, image.spec):
                 return toned(_linear_tone, image, operation=operation, image_first=image is operands[0], other=other)
 
     def apply(*values: np.ndarray) -> np.ndarray:
         parts = [value.astype(working, copy=False) for value in aligned(values)]
         if operation in _DIVISIONS and not is_float(working):
-            refuse((parts[1] == 0).reshape(len(parts[1]), -1).any(axis=1), "a whole number is divided by zero")
-        return function(*parts)
+            refuse(anywhere(parts[1] == 0), "a whole number is divided by zero")
+        if operation == "power" and not is_float(working):
+            refuse(anywhere(parts[1] < 0), "a whole number is raised to a negative power", remedy="Cast it to FLOAT")
+        with np.errstate(all="ignore"):
+            return function(*parts)
 
     return each(spec, apply, *operands)
+
+
+def _is_constant_index(part: Any) -> bool:
+    if isinstance(part, slice):
+        bounds = (part.start, part.stop, part.step)
+        return all(bound is None or _is_constant_index(bound) for bound in bounds) and part.step != 0
+    return isinstance(part, int | np.integer) and not isinstance(part, bool)
 
 
 @operator
 def subscript(data: Node, key: Any) -> Node:
     """What `node[key]` stands for, with constant whole numbers and slices."""
     parts, rank = list(key) if isinstance(key, tuple) else [key], len(data.spec.shape)
-    if nodes_in(parts) or not all(isinstance(part, int | np.integer | slice) or part is Ellipsis for part in parts):
+    if not all(part is Ellipsis or _is_constant_index(part) for part in parts) or parts.count(Ellipsis) > 1:
         raise PipelineError("an index must be constant whole numbers and slices. fn.slice takes nodes.")
     at = parts.index(Ellipsis) if Ellipsis in parts else len(parts)
     parts[at : at + 1] = [slice(None)] * (rank - len(parts) + (Ellipsis in parts))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from feedline.core.errors import PipelineError
 from feedline.graph.node import Node
 
@@ -9,6 +11,8 @@ from feedline.graph.node import Node
 def require_node(data: object) -> None:
     if not isinstance(data, Node):
         raise PipelineError(f"needs a node as its input, not {type(data).__name__}.")
+    if data.spec.dtype.kind == "U":
+        raise PipelineError("needs numbers, not text.")
 
 
 def chosen_axes(data: Node, axes: int | Sequence[int] | None, axis_names: str | None) -> list[int]:
@@ -19,14 +23,17 @@ def chosen_axes(data: Node, axes: int | Sequence[int] | None, axis_names: str | 
         raise PipelineError("`axes` and `axis_names` cannot be given together.")
     if axis_names and not set(axis_names) <= set(layout):
         raise PipelineError(f"`axis_names` is {axis_names!r}, but the input is {data.spec}.")
-    numbers = [layout.index(name) for name in axis_names] if axis_names else [axes] if isinstance(axes, int) else axes
-    numbers = list(range(rank) if numbers is None or not len(numbers) else numbers)
-    if not all(-rank <= axis < rank for axis in numbers) or len({axis % rank for axis in numbers}) < len(numbers):
+    given = [layout.index(name) for name in axis_names] if axis_names else () if axes is None else axes
+    numbers = np.ravel(given).tolist() or list(range(rank))
+    if not all(isinstance(axis, int) and -rank <= axis < rank for axis in numbers):
+        raise PipelineError(f"the axes {numbers} are not constant axes of {data.spec}.")
+    if len({axis % rank for axis in numbers}) < len(numbers):
         raise PipelineError(f"the axes {numbers} are not distinct axes of {data.spec}.")
-    return [int(axis) % rank for axis in numbers]
+    return [axis % rank for axis in numbers]
 
 
 def spatial_names(data: Node, axes: list[int]) -> str:
     """These axes as letters if each is an image's H or W, and otherwise an empty string."""
-    names = "".join(data.spec.picture_layout[axis] for axis in axes) if data.spec.picture_layout else ""
+    is_picture = data.spec.layout and data.spec.picture_layout  # boxes have two axes too, and may have no rows
+    names = "".join(data.spec.layout[axis] for axis in axes) if is_picture else ""
     return "" if "C" in names else names

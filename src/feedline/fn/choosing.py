@@ -45,5 +45,10 @@ def cond(condition: Node, if_true: Any, if_false: Any) -> Node:
 
 @operator
 def one_of(options: Sequence[Any], *, weights: Sequence[float] | None = None, seed: int | None = None) -> Node:
-    """Each sample takes one of the values at random. All are computed for the whole batch."""
-    return _select(choice(len(options), p=weights, seed=seed), options)
+    """Each sample takes one value at random, in proportion to `weights`. All are computed for the whole batch."""
+    if weights is None:
+        return _select(choice(len(options), seed=seed), options)
+    shares = np.asarray(weights, np.float64)
+    if shares.shape != (len(options),) or (shares < 0).any() or not 0 < shares.sum() < np.inf:
+        raise PipelineError(f"`weights` must be {len(options)} numbers, none negative and not all 0, not {weights}.")
+    return _select(choice(len(options), p=shares / shares.sum(), seed=seed), options)

@@ -38,11 +38,11 @@ def window(size: Size, rows: Axis, columns: Axis, policy: str, fill_values: Numb
     """What to do if it leaves the image is DALI's `out_of_bounds_policy`."""
     one_of_these("out_of_bounds_policy", policy, "error", "pad", "constant", "trim_to_shape")
     if policy == "trim_to_shape":
-        rows, columns = _trimmed(rows, size.height), _trimmed(columns, size.width)
+        rows, columns = trimmed(rows, size.height), trimmed(columns, size.width)
     return Warp(rows, columns, fill=fill_values if policy in ("pad", "constant") else None)
 
 
-def _trimmed(axis: Axis, length: Numbers) -> Axis:
+def trimmed(axis: Axis, length: Numbers) -> Axis:
     start = np.maximum(axis.shift, 0.0)
     return Axis(np.minimum(axis.shift + axis.length, length) - start, start)
 
@@ -119,7 +119,7 @@ def _draw_windows(
 
 
 def _range(name: str, values: float | Sequence[float]) -> tuple[float, float]:
-    least, most = (values, values) if isinstance(values, int | float) else values
+    least, most = np.broadcast_to(values, 2).tolist()
     if not 0 < least <= most < math.inf:
         raise PipelineError(f"`{name}` must be a positive range, lowest first, not {values}.")
     return float(least), float(most)

@@ -19,7 +19,7 @@ from feedline.types import ANY_DATA, GRAY, INT64, RGB, UINT8, DTypeLike, ImageTy
 _decoder = operator_with_hints(
     {"affine", "hw_decoder_load", "hybrid_huffman_threshold", "jpeg_fancy_upsampling", "memory_stats"}
     | {f"{place}_memory_padding{codec}" for place in ("device", "host") for codec in ("", "_jpeg2k")}
-    | {"preallocate_height_hint", "preallocate_width_hint"}
+    | {"preallocate_height_hint", "preallocate_width_hint", "split_stages", "use_chunk_allocator"}
 )
 _OWN_ARGUMENTS = ("output_type", "dtype", "adjust_orientation", "draft")
 
@@ -65,9 +65,9 @@ def _decode(encoded: Node, arguments: dict[str, Any]) -> Node:
 
 
 @_decoder
-def image_crop(encoded: Node, **arguments: Any) -> Node:
+def image_crop(encoded: Node, *, seed: int | None = None, **arguments: Any) -> Node:
     """`image`, then `fn.crop`, with the arguments of both."""
-    return crop(_decode(encoded, arguments), **arguments)
+    return crop(_decode(encoded, arguments), seed=seed, **arguments)
 
 
 @_decoder

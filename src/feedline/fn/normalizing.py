@@ -1,5 +1,6 @@
 """Subtracting a mean and dividing by a deviation."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,8 @@ from feedline.core.ragged import Batch
 from feedline.fn.arithmetic import aligned, broadcast_spec, is_per_channel, spec_of
 from feedline.fn.axes import chosen_axes, require_node
 from feedline.fn.cropping import crop_window, flip
-from feedline.graph.arguments import PerSample, by_channel, one_of_these, refuse
+from feedline.fn.tensors import stack
+from feedline.graph.arguments import PerSample, anywhere, by_channel, one_of_these, real_number, refuse, whole_number
 from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide, each
 from feedline.graph.pictures import Axis, LayoutOp, Size, Tone, Warp, toned, warped
@@ -36,8 +38,8 @@ def _standardise(
     return Tone(dtype, scale / spread, shift - centre * scale / spread)
 
 
-def _padded_channels(size: Size, *, channels: int, fill: PerSample[float]) -> Warp:
-    return Warp(Axis(size.height), Axis(size.width), fill=fill, channels=channels)
+def _padded_channels(size: Size, *, channels: int) -> Warp:
+    return Warp(Axis(size.height), Axis(size.width), fill=np.zeros((1, 1)), channels=channels)
 
 
 @operator
@@ -68,6 +70,7 @@ def crop_mirror_normalize(
         raise PipelineError(f"works on {', '.join(sorted(PIXEL_TYPES))}, not from {images.spec.dtype} to {wanted}.")
     one_of_these("output_layout", output_layout, "CHW", "HWC", "")
     _check_units(images, mean, std)
+    scale, shift = real_number("scale", scale), real_number("shift", shift)
     images = toned(_standardise, images, mean=mean, deviation=std, scale=scale, shift=shift, dtype=wanted)
     if any(extent is not None for extent in (crop, crop_h, crop_w)):
         position = {"crop_pos_x": crop_pos_x, "crop_pos_y": crop_pos_y, "rounding": rounding}
@@ -80,7 +83,7 @@ def crop_mirror_normalize(
         return images
     if channels is None:
         raise PipelineError("`pad_output` needs a known number of channels. Decode to RGB, BGR or GRAY.")
-    return warped(_padded_channels, images, channels=1 << (channels - 1).bit_length(), fill=fill_values)
+    return warped(_padded_channels, images, channels=1 << (channels - 1).bit_length())
 
 
 def _mean_over(data: Node, axes: list[int], whole_batch: bool, ddof: int, centre: Any = None) -> Node:
@@ -92,7 +95,7 @@ def _mean_over(data: Node, axes: list[int], whole_batch: bool, ddof: int, centre
     def sums(values: np.ndarray, middle: np.ndarray) -> tuple[np.ndarray, int]:
         terms = values if centre is None else np.square(np.subtract(*aligned([values, middle]), dtype=np.float64))
         total = terms.sum(axis=tuple(1 + axis for axis in axes), dtype=np.float64, keepdims=True)
-        return total, values.size // total.size
+        return total, math.prod(values.shape[1 + axis] for axis in axes)
 
     def of_each(values: np.ndarray, middle: np.ndarray) -> np.ndarray:
         total, count = sums(values, middle)
@@ -123,9 +126,19 @@ def normalize(
 ) -> Node:
     """`scale * (value - mean) / stddev + shift`. Whichever is not given is measured over `axes` of each sample."""
     numbers, wanted = chosen_axes(data, axes, axis_names), numpy_dtype(dtype)
+    if real_number("epsilon", epsilon) < 0:
+        raise PipelineError(f"`epsilon` must be 0 or more, not {epsilon}.")
+    whole_number("ddof", ddof, 0)
     if mean is not None and stddev is not None:
         _check_units(data, mean, stddev)
     mean, stddev = (_along_channels(data, value) for value in (mean, stddev))
+    given = mean if stddev is None else stddev
+    if axes is None and axis_names is None and given is not None:
+        if len(spec_of(given).shape) > len(numbers):
+            raise PipelineError(f"the given mean or deviation has more axes than {data.spec}.")
+        # As in DALI, the other is measured over the axes along which this one does not vary.
+        extents = (1,) * len(numbers) + spec_of(given).shape
+        numbers = [axis for axis in numbers if extents[axis - len(numbers)] == 1]
     mean = _mean_over(data, numbers, batch, 0) if mean is None else mean
     if stddev is None:
         variance = _mean_over(data, numbers, batch, ddof, mean)
@@ -135,6 +148,7 @@ def normalize(
         )
     elif epsilon:
         stddev = (stddev**2 + epsilon) ** 0.5
+    scale, shift = real_number("scale", scale), real_number("shift", shift)
     settings = {"scale": scale, "shift": shift, "dtype": wanted}
     if (
         data.spec.is_image
@@ -145,7 +159,7 @@ def normalize(
 
     def apply(*operands: np.ndarray) -> np.ndarray:
         values, centre, deviation = aligned(operands)
-        refuse((deviation <= 0).reshape(len(deviation), -1).any(axis=1), "the standard deviation must be more than 0")
+        refuse(anywhere(deviation <= 0), "the standard deviation must be more than 0")
         return convert((values.astype(np.float64) - centre) * (scale / deviation) + shift, wanted)
 
     return each(broadcast_spec(wanted, [data, mean, stddev]), apply, data, mean, stddev)
@@ -153,7 +167,7 @@ def normalize(
 
 def _along_channels(data: Node, value: Any) -> Any:
     """A plain list goes with an image's channels, wherever they lie."""
-    if value is None or isinstance(value, Node):
-        return value
+    if value is None or nodes_in(value):
+        return stack(value) if isinstance(value, list | tuple) else value
     constant = np.asarray(value, np.float64)
     return constant.reshape(-1, 1, 1) if constant.ndim == 1 and data.spec.layout == "CHW" else constant

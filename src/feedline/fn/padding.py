@@ -9,12 +9,15 @@ import numpy as np
 from feedline.core.dtypes import convert
 from feedline.core.errors import PipelineError
 from feedline.core.ragged import Batch, Ragged
+from feedline.fn.arithmetic import spec_of
 from feedline.fn.axes import chosen_axes, spatial_names
-from feedline.graph.arguments import Numbers, PerSample, several
-from feedline.graph.node import Node, mixing
+from feedline.graph.arguments import Numbers, PerSample, per_sample, refuse, several
+from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide
 from feedline.graph.pictures import Axis, Size, Warp, warped
 from feedline.graph.tracing import operator
+
+_MOST_VALUES = 1 << 31
 
 
 def _padded(lengths: Numbers, least: float, multiple: float) -> Numbers:
@@ -38,28 +41,33 @@ def pad(
 ) -> Node:
     """Fill out the end of each axis to `shape` (-1: the batch's largest), then to a multiple of `align`."""
     numbers = chosen_axes(data, axes, axis_names)
+    if nodes_in([shape, align]):
+        raise PipelineError("`shape` and `align` must be constants, not nodes.")
     least, multiples = (
-        several(name, np.array([value], np.float64), len(numbers))[:, 0]
+        several(name, per_sample(name, value), len(numbers))[:, 0]
         for name, value in (("shape", shape), ("align", align))
     )
-    if (multiples < 1).any():
-        raise PipelineError(f"`align` must be 1 or more, not {align}.")
+    if (multiples < 1).any() or not all(map(float.is_integer, multiples)):
+        raise PipelineError(f"`align` must be whole numbers, 1 or more, not {align}.")
     known = [np.nan if length is None else length for length in data.spec.shape]
     targets = dict(zip(numbers, zip(least, multiples, strict=True), strict=True))
-    changing = [number for number in numbers if _padded(known[number], *targets[number]) != known[number]] or numbers[
-        :1
-    ]
-    if names := spatial_names(data, changing):
-        by_name = {name: targets[number] for name, number in zip(names, changing, strict=True)}
+    changing = [number for number in numbers if _padded(known[number], *targets[number]) != known[number]]
+    if names := spatial_names(data, changing or numbers[:1]):
+        by_name = {name: targets[data.spec.layout.index(name)] for name in names}
         return mixing(warped(_pad_window, data, targets=by_name, fill=fill_value), bool((least < 0).any()))
 
+    if not set(spec_of(fill_value).shape) <= {1}:
+        raise PipelineError("`fill_value` must be one number.")
+
     def pad_all(_: Context, batch: Batch, fill: np.ndarray) -> Ragged:
-        shapes = np.array([sample.shape for sample in batch], np.int64)
+        extents = np.array([sample.shape for sample in batch], np.float64)
         for number, target in targets.items():
-            shapes[:, number] = _padded(shapes[:, number], *target)
+            extents[:, number] = _padded(extents[:, number], *target)
+        refuse(extents.prod(axis=1) > _MOST_VALUES, f"padding takes it past the limit of {_MOST_VALUES:,} values")
+        shapes = extents.astype(np.int64)
         padded = Ragged(np.empty(shapes.prod(axis=1).sum(), batch.dtype), shapes)
         for row, sample in enumerate(batch):
-            padded[row][...] = convert(fill[row % len(fill), ...], batch.dtype)
+            padded[row][...] = convert(fill.reshape(-1), batch.dtype)[row % len(fill)]
             padded[row][tuple(map(slice, sample.shape))] = sample
         return padded
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core.dtypes import convert
+from feedline.core.dtypes import convert, is_float
 from feedline.core.errors import PipelineError
 from feedline.core.random import Draws
 from feedline.fn.arithmetic import aligned, spec_of
-from feedline.graph.arguments import at_most_one, per_sample, refuse, several, whole_number
+from feedline.fn.axes import require_node
+from feedline.graph.arguments import anywhere, at_most_one, per_sample, refuse, several, whole_number
 from feedline.graph.node import Node
 from feedline.graph.params import drawn
 from feedline.graph.spec import Spec
@@ -21,6 +22,8 @@ ShapeLike = int | Sequence[int] | None
 
 def _shape(shape: ShapeLike, like: Node | None = None) -> tuple[int, ...]:
     at_most_one(shape=shape, shape_like=like)
+    if like is not None:
+        require_node(like)
     if like is not None and not like.spec.is_fixed:
         raise PipelineError(f"can take its shape only from a value whose shape is fixed, not from {like.spec}.")
     lengths: Any = like.spec.shape if like is not None else () if shape is None else shape
@@ -35,6 +38,15 @@ def _random(
         function(Draws.rehearsal(), *operands)  # so that wrong constants fail at the user's line
     constants = [operand[0] if isinstance(operand, np.ndarray) else operand for operand in operands]
     return drawn(Spec(dtype, shape), lambda *arguments: convert(function(*arguments), dtype), seed, *constants)
+
+
+def _check_fits(name: str, value: Any, shape: tuple[int, ...]) -> None:
+    own: Any = operand.spec.shape if isinstance(operand := per_sample(name, value), Node) else np.shape(value)
+    fits = len(own) <= len(shape) and all(
+        length in (1, whole) for length, whole in zip(own[::-1], shape[::-1], strict=False)
+    )
+    if not fits and set(own) != {1}:
+        raise PipelineError(f"`{name}` has the shape {own}, which does not go with `shape` {shape}.")
 
 
 def _each_sample(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -63,18 +75,17 @@ def uniform(
     def within(draws: Draws, bounds: np.ndarray) -> np.ndarray:
         low, high = several("range", bounds.astype(np.float64), 2)
         refuse(
-            ~(low <= high) | (bounds.size == len(bounds)),
+            ~(low <= high) | np.isinf(low) | np.isinf(high) | (bounds.size == len(bounds)),
             "`range` must be two numbers, lowest first, not {} and {}",
             low,
             high,
         )
         low, high = _each_sample(low, extents), _each_sample(high, extents)
         numbers = low + (high - low) * draws.uniform(*extents)
-        if wanted != np.float32:
+        if not is_float(wanted):
             return numbers
-        return np.minimum(
-            numbers.astype(wanted), np.nextafter(high.astype(wanted), low.astype(wanted))
-        )  # rounding may reach the end
+        last = np.nextafter(high.astype(wanted), low.astype(wanted))  # rounding may reach the end
+        return np.minimum(numbers.astype(wanted), last)
 
     def among(draws: Draws, options: np.ndarray) -> np.ndarray:
         options = options.reshape(len(options), -1)
@@ -98,9 +109,11 @@ def normal(
 ) -> Node:
     """From a normal distribution."""
     extents = _shape(shape, shape_like)
+    _check_fits("mean", mean, extents)
+    _check_fits("stddev", stddev, extents)
 
     def draw(draws: Draws, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        refuse((spread < 0).reshape(len(spread), -1).any(axis=1), "`stddev` is negative")
+        refuse(anywhere(~(spread >= 0)), "`stddev` must be 0 or more")
         return _each_sample(centre, extents) + _each_sample(spread, extents) * draws.normal(*extents)
 
     return _random(draw, extents, numpy_dtype(dtype), seed, mean=mean, stddev=stddev)
@@ -117,11 +130,10 @@ def coin_flip(
 ) -> Node:
     """1 with this probability, and otherwise 0."""
     extents = _shape(shape, shape_like)
+    _check_fits("probability", probability, extents)
 
     def draw(draws: Draws, chance: np.ndarray) -> np.ndarray:
-        refuse(
-            ((chance < 0) | (chance > 1)).reshape(len(chance), -1).any(axis=1), "`probability` is not between 0 and 1"
-        )
+        refuse(anywhere(~((chance >= 0) & (chance <= 1))), "`probability` is not between 0 and 1")
         return draws.uniform(*extents) < _each_sample(chance, extents)
 
     return _random(draw, extents, numpy_dtype(dtype), seed, probability=probability)
@@ -144,7 +156,7 @@ def choice(
             picks = (units * _each_sample(counts, extents)).astype(np.int64)
         else:
             totals = np.cumsum(weights.reshape(len(weights), -1), axis=1, dtype=np.float64)
-            wrong = (counts != totals.shape[1]) | (np.abs(totals[:, -1] - 1) > 1e-4) | (weights < 0).any(axis=-1)
+            wrong = (counts != totals.shape[1]) | ~(np.abs(totals[:, -1] - 1) <= 1e-4) | anywhere(weights < 0)
             refuse(wrong, "`p` must be {} probabilities that sum to 1", counts)
             edges = (totals / totals[:, -1:]).reshape(len(totals), *[1] * len(extents), -1)
             picks = (units[..., np.newaxis] >= edges).sum(axis=-1)
@@ -152,7 +164,8 @@ def choice(
             given.dtype
         )
 
-    operands = [a] if p is None else [a, p]
+    chances = per_sample("p", p)
+    operands = [a] if chances is None else [a, chances if isinstance(chances, Node) else p]
     if not any(isinstance(operand, Node) for operand in operands):
         draw(Draws.rehearsal(), *(np.asarray(operand)[np.newaxis] for operand in operands))
     return drawn(Spec(given.dtype, (*extents, *given.shape[1:])), draw, seed, *operands)

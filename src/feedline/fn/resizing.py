@@ -42,16 +42,13 @@ def _fitted(size: Size, target: Size, mode: str) -> Size:
     return Size(np.where(height == 0, free.height, height), np.where(width == 0, free.width, width))
 
 
-def _limited(wanted: Size, limit: Size, keeps_ratio: Numbers) -> Size:
+def _limited(wanted: Size, limit: Size, keeps_ratio: bool) -> Size:
+    refuse((limit.height < 1) | (limit.width < 1), "`max_size` must be 1 or more")
+    if not keeps_ratio:
+        return Size(*map(np.minimum, wanted, limit))
     shrunk = _in_proportion(wanted, limit, wanted.height * limit.width >= wanted.width * limit.height)
-    over = keeps_ratio & ((wanted.height > limit.height) | (wanted.width > limit.width))
-    unknown = np.where(keeps_ratio, 0.0 * (wanted.height + wanted.width), 0.0)
-    return Size(
-        *(
-            np.where(over, less, np.minimum(side, most)) + unknown
-            for less, side, most in zip(shrunk, wanted, limit, strict=True)
-        )
-    )
+    fits = (wanted.height <= limit.height) & (wanted.width <= limit.width)
+    return Size(*(np.where(fits, side, less) for side, less in zip(wanted, shrunk, strict=True)))
 
 
 def _region(image: Size, start: Numbers, end: Numbers, relative: bool) -> tuple[Size, Size]:
@@ -110,7 +107,7 @@ def resize(
     target = Size(*(np.where(side == 0, 0.0, np.maximum(np.rint(np.abs(side)), 1.0)) for side in asked))
     wanted = _fitted(Size(np.abs(extent.height), np.abs(extent.width)), target, mode)
     if max_size is not None:
-        keeps_ratio = (mode != "stretch") & ((mode != "default") | (target.height == 0) | (target.width == 0))
+        keeps_ratio = mode in ("not_larger", "not_smaller")
         wanted = _limited(wanted, Size(*np.floor(several("max_size", max_size, 2))), keeps_ratio)
     rows, columns = (
         Axis(np.rint(length), start + span * (side < 0), np.where(side < 0, -span, span) / np.rint(length))

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.dtypes import convert, is_float
+from feedline.core.errors import PipelineError
+from feedline.fn.arithmetic import spec_of
 from feedline.fn.axes import chosen_axes, spatial_names
-from feedline.fn.cropping import window
+from feedline.fn.cropping import trimmed, window
 from feedline.graph.arguments import (
     Numbers,
     PerSample,
@@ -41,10 +44,9 @@ class _Spelling:
                 first * length if self.relative_start else first,
                 other * length if self.relative_stop else other,
             )
-            if self.stop_is_end or self.relative_stop:
-                extent = np.rint(other if self.stop_is_end else first + other) - np.rint(first)
-            else:
-                extent = np.rint(other)
+            extent = np.rint(other if self.stop_is_end else first + other) - np.rint(first)
+            if not (self.stop_is_end or self.relative_stop):
+                extent = np.where(other == np.rint(other), other, extent)  # exact, wherever it starts
             axes.append(Axis(extent, np.rint(first)))
         return axes
 
@@ -120,22 +122,35 @@ def _slice_any(
     for number, axis in zip(numbers, spelling.axes([shape[n] or np.nan for n in numbers], *probes), strict=True):
         shape[number] = None if np.isnan(axis.length[0]) or policy == "trim_to_shape" else max(int(axis.length[0]), 0)
 
+    if not spec_of(fill).is_fixed:
+        raise PipelineError("`fill_values` must have one shape for every sample.")
+    channel_axis = data.spec.layout.index("C") if "C" in data.spec.layout else len(shape) - 1
+
     def take(batch: np.ndarray, start: np.ndarray, stop: np.ndarray, filler: np.ndarray) -> np.ndarray:
-        for number, axis in zip(
-            numbers, spelling.axes([batch.shape[1 + n] for n in numbers], start, stop), strict=True
-        ):
-            length, count = batch.shape[1 + number], axis.length[0]
-            refuse(not 0 <= count < 1 << 31, "a slice cannot be {} long", count)
-            places = axis.shift.astype(np.int64)[:, np.newaxis] + np.arange(int(count))
-            outside = (places < 0) | (places >= length)
-            if policy == "error":
-                refuse(outside.any(axis=1), "a slice of {} from {} does not fit in its {}", count, axis.shift, length)
-            elif policy == "trim_to_shape":
-                places, outside = places[~outside][np.newaxis], outside[~outside][np.newaxis]
-            others = [1 + n for n in range(batch.ndim - 1) if n != number]
-            taken = np.take_along_axis(batch, np.expand_dims(places.clip(0, length - 1), others), 1 + number)
-            batch = np.where(np.expand_dims(outside, others), convert(filler[0], batch.dtype), taken)
+        filler = filler.reshape(len(filler), *(-1 if axis == channel_axis else 1 for axis in range(len(shape))))
+        lengths = [batch.shape[1 + number] for number in numbers]
+        for number, axis in zip(numbers, spelling.axes(lengths, start, stop), strict=True):
+            batch = _take_along(batch, 1 + number, axis, policy, convert(filler, batch.dtype))
         return batch
 
     operands = [value[0] if isinstance(value, np.ndarray) else value for value in given]
     return each(dataclasses.replace(data.spec, shape=tuple(shape), encoded=False), take, data, *operands, fill)
+
+
+def _take_along(batch: np.ndarray, number: int, axis: Axis, policy: str, filler: np.ndarray) -> np.ndarray:
+    """Every sample's slice is equally long."""
+    length = batch.shape[number]
+    refuse(~(np.abs(axis.shift) < 1e15) | ~(axis.length >= 0), "a slice of {} from {} makes no sense", *axis[:2])
+    if policy == "error":
+        outside = (axis.shift < 0) | (axis.shift + axis.length > length)
+        refuse(outside, "a slice of {} from {} does not fit in its {}", *axis[:2], length)
+    elif policy == "trim_to_shape":
+        axis = trimmed(axis, length)
+    refuse(axis.length > MAX_PIXELS, f"a slice of {{}} is past the limit of {MAX_PIXELS:,}", axis.length)
+    places = axis.shift.astype(np.int64)[:, np.newaxis] + np.arange(int(axis.length[0]))
+    places = np.expand_dims(places, [other for other in range(1, batch.ndim) if other != number])
+    inside = (places >= 0) & (places < length)
+    if not length:  # there is nothing to take, only fill
+        batch = np.zeros((*batch.shape[:number], 1, *batch.shape[number + 1 :]), batch.dtype)
+    taken = np.take_along_axis(batch, places * inside, number)
+    return taken if inside.all() else np.where(inside, taken, filler)

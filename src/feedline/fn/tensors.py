@@ -51,6 +51,12 @@ def transpose(
     return each(result, lambda values: values.transpose(0, *(1 + axis for axis in order)), data)
 
 
+def _with_axis(layout: str, rank: int, place: int, name: str | None) -> str:
+    if name is not None and len(name) != 1:
+        raise PipelineError(f"`axis_name` must be one letter, not {name!r}.")
+    return f"{layout[:place]}{name}{layout[place:]}" if name is not None and len(layout) == rank else ""
+
+
 @operator
 def one_hot(
     labels: Node,
@@ -65,14 +71,14 @@ def one_hot(
     """Add an axis of `num_classes`, with `on_value` at each label. A label outside it is an error."""
     require_node(labels)
     count, spec = whole_number("num_classes", num_classes, 1), labels.spec
-    shape = () if all(length == 1 for length in spec.shape) else spec.shape  # as in DALI, one label has no axes
+    shape = () if axis == -1 and set(spec.shape) <= {1} else spec.shape  # as in DALI, one label has no axes
     if not -len(shape) - 1 <= axis <= len(shape):
         raise PipelineError(f"`axis` is {axis}, but the labels are {spec}.")
     place, (off, on) = axis % (len(shape) + 1), convert(np.array([off_value, on_value], np.float64), numpy_dtype(dtype))
 
     def encode(values: np.ndarray) -> np.ndarray:
         flat = values.reshape(len(values), -1)
-        wrong = (flat < 0) | (flat >= count) | (flat != flat.astype(np.int64))
+        wrong = ~((flat >= 0) & (flat < count)) | (flat != np.floor(flat))
         if np.count_nonzero(wrong):
             first = flat[np.arange(len(flat)), wrong.argmax(axis=1)]
             refuse(
@@ -82,19 +88,34 @@ def one_hot(
         encoded[np.arange(flat.size), flat.reshape(-1).astype(np.int64)] = on
         return np.moveaxis(encoded.reshape(len(values), *(values.shape[1:] if shape else ()), count), -1, 1 + place)
 
-    named = axis_name is not None and len(spec.layout) == len(shape)
-    layout = f"{spec.layout[:place]}{axis_name}{spec.layout[place:]}" if named else ""
+    layout = _with_axis(spec.layout, len(shape), place, axis_name)
     return each(Spec(numpy_dtype(dtype), (*shape[:place], count, *shape[place:]), layout), encode, labels)
 
 
-@operator
-def stack(parts: Sequence[Any]) -> Node:
-    """Join values of one shape along a new first axis. A list of nodes given as an argument is stacked like this."""
-    specs, dtype = [spec_of(part) for part in parts], common_type(parts)
-    if len({spec.shape for spec in specs}) != 1:
-        raise PipelineError(f"cannot stack {', '.join(map(str, specs))}.")
+def _stack(parts: Sequence[Any], *, axis: int = 0, axis_name: str | None = None) -> Node:
+    specs = [spec_of(part) for part in parts]
+    if len({len(spec.shape) for spec in specs}) != 1:
+        raise PipelineError(f"cannot stack {', '.join(map(str, specs)) or 'nothing'}.")
+    known = [set(lengths) - {None} for lengths in zip(*(spec.shape for spec in specs), strict=True)]
+    if any(len(lengths) > 1 for lengths in known) or not -len(known) - 1 <= axis <= len(known):
+        raise PipelineError(f"cannot stack {', '.join(map(str, specs))} along axis {axis}.")
+    shape, dtype = [next(iter(lengths), None) for lengths in known], common_type(parts)
+    place = axis % (len(shape) + 1)
 
     def join(*values: np.ndarray) -> np.ndarray:
-        return np.stack(np.broadcast_arrays(*values), axis=1).astype(dtype)
+        count = max(map(len, values))
+        batches = [np.broadcast_to(value, (count, *value.shape[1:])) for value in values]
+        return np.stack(batches, axis=1 + place, dtype=dtype, casting="unsafe")
 
-    return each(Spec(dtype, (len(parts), *specs[0].shape)), join, *parts)
+    layout = _with_axis(specs[0].layout, len(shape), place, axis_name)
+    levels = all(spec.levels for spec in specs)
+    return each(Spec(dtype, (*shape[:place], len(parts), *shape[place:]), layout, levels=levels), join, *parts)
+
+
+_stack = operator(_stack, name="stack")
+
+
+def stack(*parts: Any, **arguments: Any) -> Node:
+    """Join values of one shape, or one list of them, along a new `axis` (0), whose letter is `axis_name`."""
+    is_list = len(parts) == 1 and isinstance(parts[0], list | tuple)
+    return _stack(list(parts[0] if is_list else parts), **arguments)

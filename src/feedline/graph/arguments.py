@@ -27,7 +27,7 @@ def per_sample(name: str, value: Any) -> Node | np.ndarray | None:
     if value is None:
         return None
     constant = np.asarray(value, np.float64)
-    if np.isnan(constant).any():
+    if not constant.size or np.isnan(constant).any():
         raise PipelineError(f"`{name}` is not a number: {value!r}.")
     return constant[np.newaxis]
 
@@ -64,6 +64,11 @@ def by_channel(values: Numbers) -> np.ndarray:
     """With a row for each sample and a column for each channel, or one for all."""
     values = np.asarray(values)
     return values.reshape(len(values) if values.ndim else 1, -1)
+
+
+def anywhere(flags: np.ndarray) -> np.ndarray:
+    """For each sample, whether any of its flags is set."""
+    return np.asarray(flags.reshape(len(flags), -1).any(axis=1))
 
 
 def scalar(name: str, value: Numbers) -> np.ndarray:
@@ -103,6 +108,12 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise PipelineError(f"`{name}` must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def real_number(name: str, value: Any) -> float:
+    if not isinstance(value, int | float | np.integer | np.floating) or not np.isfinite(value):
+        raise PipelineError(f"`{name}` must be a constant number, not {value!r}.")
+    return float(value)
 
 
 def own_seed(seed: int | None) -> int | None:

@@ -10,10 +10,10 @@ import numpy as np
 
 from feedline.core.errors import PipelineError
 from feedline.core.random import Draws
-from feedline.graph.arguments import Arguments, Numbers, own_seed, per_sample
+from feedline.graph.arguments import Arguments, Numbers, own_seed, per_sample, refuse, scalar, unknown_batch
 from feedline.graph.node import Node, Op
-from feedline.graph.params import RandomOp
-from feedline.graph.spec import in_layout
+from feedline.graph.params import RandomOp, each
+from feedline.graph.spec import Spec, in_layout
 from feedline.graph.tracing import operator
 from feedline.types import INTERP_NN, InterpType
 
@@ -68,13 +68,25 @@ def _check_channels(name: str, values: Numbers, channels: int | None) -> None:
         raise PipelineError(f"has {count} {name} for an image of {channels} channel(s).")
 
 
+def _probabilities(values: Numbers) -> np.ndarray:
+    chance = scalar("p", values).astype(np.float64)
+    refuse(~((chance >= 0) & (chance <= 1)), "`p` must be a probability, not {}", chance)
+    return chance
+
+
+def _chance(p: Any) -> Node | np.ndarray | None:
+    chance = per_sample("p", p)
+    if isinstance(chance, Node):
+        scalar("p", unknown_batch(chance))
+        return each(Spec(np.dtype(np.float64)), _probabilities, chance)
+    return None if chance is None else _probabilities(chance)
+
+
 class WarpOp(RandomOp):
     def __init__(self, function: Callable[..., Any], images: Node, given: dict[str, Any]) -> None:
         height, width, channels = _picture_shape(images)
         self.function, self.arguments = function, Arguments(function, given)
-        self.chance = per_sample("p", given.get("p"))
-        if isinstance(self.chance, np.ndarray) and not (self.chance.size == 1 and 0 <= self.chance.item() <= 1):
-            raise PipelineError(f"`p` must be a probability, not {given['p']!r}.")
+        self.chance = _chance(given.get("p"))
         self.takes_draws = "draws" in inspect.signature(function).parameters
         self.is_random, self.seed = self.takes_draws or self.chance is not None, own_seed(given.get("seed"))
         unknown = Size(*(np.array([extent], np.float64) for extent in (height, width)))  # None becomes NaN

@@ -32,7 +32,7 @@ class Spec:
     def picture_layout(self) -> str:
         """The layout if this can be a picture, or an empty string."""
         layout = self.layout or {2: "HW", 3: "HWC"}.get(len(self.shape), "")
-        return layout if layout in _PICTURE_LAYOUTS else ""
+        return layout if layout in _PICTURE_LAYOUTS and self.dtype.kind != "U" else ""
 
     @functools.cached_property
     def is_pixels(self) -> bool:

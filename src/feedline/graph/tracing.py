@@ -34,12 +34,14 @@ def operator(function: Function, hints: Collection[str] = (), name: str | None =
         try:
             if (device := keywords.pop("device", None)) not in (None, "cpu", "auto"):
                 raise PipelineError(f"device={device!r} cannot be used: {NO_GPU}")
-            bound = signature.bind(*arguments, **{key: value for key, value in keywords.items() if key not in ignored})
+            # As in DALI, None leaves an argument at its default.
+            given = {key: value for key, value in keywords.items() if key not in ignored and value is not None}
+            bound = signature.bind(*arguments, **given)
             for key, value in bound.arguments.items():
                 gathers = signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD
                 call.arguments |= _snapshot(value if gathers else {key: value})
             result = function(**call.arguments)
-        except (ValueError, TypeError, BadSamples) as error:
+        except (ValueError, TypeError, OverflowError, BadSamples) as error:
             kind = TypeError if isinstance(error, TypeError) else PipelineError
             raise kind(f"fn.{name}: {error}\n  in {call}") from None
         finally:

@@ -108,8 +108,8 @@ def _set_tones(jobs: np.ndarray, composition: Composition, spec: Spec) -> np.nda
 def _allocate(jobs: np.ndarray, composition: Composition, spec: Spec, pool: BufferPool) -> Batch:
     count = len(jobs)
     if spec.is_fixed:
-        height, width, _ = spec.picture_shape()
-        assert not np.count_nonzero(composition.sizes[0] != height) + np.count_nonzero(composition.sizes[1] != width)
+        for made, fixed in zip((*composition.size, composition.channels), spec.picture_shape(), strict=True):
+            assert not np.count_nonzero(made != fixed), "the kernel would write outside the batch"
         dense = pool.take((count, *spec.shape), spec.dtype)  # type: ignore[arg-type]
         start = address_of(dense)
         jobs["target"] = np.arange(start, start + dense.nbytes, dense.nbytes // count)
