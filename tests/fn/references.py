@@ -1,0 +1,81 @@
+"""What the operators mean, in plain Pillow, NumPy and Python."""
+
+import math
+
+import numpy as np
+from PIL import Image
+
+from feedline import types
+
+FILTERS = {
+    types.INTERP_NN: Image.Resampling.NEAREST,
+    types.INTERP_LINEAR: Image.Resampling.BILINEAR,
+    types.INTERP_CUBIC: Image.Resampling.BICUBIC,
+    types.INTERP_LANCZOS3: Image.Resampling.LANCZOS,
+}
+MEAN, STD = np.array([123.675, 116.28, 103.53]), np.array([58.395, 57.12, 57.375])
+
+
+def resized(pixels, height, width, kind=types.INTERP_LINEAR, box=None):
+    """A channel at a time, so that none is taken for alpha. Anything but uint8 is filtered as float32."""
+    planes = np.moveaxis(np.atleast_3d(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32)), -1, 0)
+    results = [np.asarray(Image.fromarray(plane).resize((width, height), FILTERS[kind], box)) for plane in planes]
+    return np.stack(results, axis=-1).reshape(height, width, *pixels.shape[2:])
+
+
+def shorter_side_size(height, width, side, max_size=None):
+    """torchvision's."""
+    short, long = side, int(side * max(height, width) / min(height, width))
+    if max_size is not None and long > max_size:
+        short, long = int(max_size * short / long), max_size
+    return (long, short) if width <= height else (short, long)
+
+
+def windowed(pixels, top, left, height, width, fill=0):
+    result = np.empty((height, width, *pixels.shape[2:]), pixels.dtype)
+    result[...] = fill
+    rows, columns = np.arange(top, top + height), np.arange(left, left + width)
+    down, across = (rows >= 0) & (rows < pixels.shape[0]), (columns >= 0) & (columns < pixels.shape[1])
+    result[np.ix_(down, across)] = pixels[np.ix_(rows[down], columns[across])]
+    return result
+
+
+def cropped(pixels, height, width, y=0.5, x=0.5, fill=0):
+    top, left = round(y * (pixels.shape[0] - height)), round(x * (pixels.shape[1] - width))
+    return windowed(pixels, top, left, height, width, fill)
+
+
+def centre_cropped(pixels, height, width):
+    """torchvision's."""
+    top, left = (
+        round((have - want) / 2) if have >= want else -((want - have) // 2)
+        for have, want in zip(pixels.shape, (height, width), strict=False)
+    )
+    return windowed(pixels, top, left, height, width)
+
+
+def standardised(pixels):
+    return ((pixels - MEAN) / STD).astype(np.float32)
+
+
+def unit(seed, position, draw=0):
+    """In the first epoch, of an operator with its own seed: Philox4x32-10."""
+    counter, key = [position, 0, 0xFFFFFFFF, draw], [seed, 0]
+    for _ in range(10):
+        high, low = divmod(counter[0] * 0xD2511F53, 2**32)
+        other_high, other_low = divmod(counter[2] * 0xCD9E8D57, 2**32)
+        counter = [other_high ^ counter[1] ^ key[0], other_low, high ^ counter[3] ^ key[1], low]
+        key = [(key[0] + 0x9E3779B9) % 2**32, (key[1] + 0xBB67AE85) % 2**32]
+    return ((counter[0] << 32 | counter[1]) >> 11) / 2**53
+
+
+def random_window(height, width, draw):
+    """torchvision's, as top, left, height and width. `draw(n)` is the nth random number."""
+    for attempt in range(1, 11):
+        area = height * width * (0.08 + 0.92 * draw(2 * attempt))
+        ratio = math.exp(math.log(3 / 4) + math.log(16 / 9) * draw(2 * attempt + 1))
+        rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
+        if 0 < rows <= height and 0 < columns <= width:
+            return int(draw(0) * (height - rows + 1)), int(draw(1) * (width - columns + 1)), rows, columns
+    rows, columns = min(height, round(width * 4 / 3)), min(width, round(height * 4 / 3))
+    return (height - rows) // 2, (width - columns) // 2, rows, columns

@@ -1,0 +1,171 @@
+"""The checks that every operator goes through. A new operator needs a line in `CASES`."""
+
+import math
+import pickle
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from feedline import Pipeline, fn, types
+from feedline.graph.node import OPERATORS, calls_behind
+from tests.fn import references as ref
+from tests.fn.checkers import assert_same
+from tests.helpers import encode, picture, pillow_rgb, pipeline_of, samples_of, write_files
+
+SIZES = [(1, 1), (1, 37), (41, 1), (2, 3), (17, 33), (64, 48), (75, 101), (333, 350), (9, 200)]
+
+
+class Sample(NamedTuple):
+    """A case's graph gets one of nodes, and its reference gets one of values."""
+
+    file: Any
+    image: Any
+    index: Any
+
+
+class Case(NamedTuple):
+    graph: Callable
+    reference: Callable
+    tolerance: float = 0
+
+
+def randomly_cropped(s):
+    return ref.windowed(s.image, *ref.random_window(*s.image.shape[:2], lambda draw: ref.unit(5, s.index, draw)))
+
+
+def normal_draw(s):
+    return math.sqrt(-2 * math.log(1 - ref.unit(5, s.index))) * math.cos(2 * math.pi * ref.unit(5, s.index, 1))
+
+
+def grey(s):
+    return np.asarray(Image.open(s.file).convert("L"))[..., np.newaxis]
+
+
+PAD = {"out_of_bounds_policy": "pad"}
+CASES = {
+    "arithmetic": Case(lambda s: s.image / 255 - 0.5, lambda s: (s.image / 255 - 0.5).astype(np.float32), 1e-6),
+    "cast": Case(lambda s: fn.cast(s.image, dtype=types.INT8), lambda s: s.image.clip(0, 127).astype(np.int8)),
+    "center_crop": Case(
+        lambda s: fn.center_crop(s.image, crop=(20, 31)), lambda s: ref.centre_cropped(s.image, 20, 31)
+    ),
+    "cond": Case(lambda s: fn.cond(s.index % 2, ~s.image, s.image), lambda s: ~s.image if s.index % 2 else s.image),
+    "crop": Case(
+        lambda s: fn.crop(s.image, crop=(13, 22), crop_pos_x=0.25, fill_values=[1, 2, 3], **PAD),
+        lambda s: ref.cropped(s.image, 13, 22, x=0.25, fill=[1, 2, 3]),
+    ),
+    "crop_mirror_normalize": Case(
+        lambda s: fn.crop_mirror_normalize(s.image, crop=(8, 19), mirror=1, mean=ref.MEAN, std=ref.STD, **PAD),
+        lambda s: ref.cropped(ref.standardised(s.image), 8, 19)[:, ::-1].transpose(2, 0, 1),
+        1e-5,
+    ),
+    "decoders.image": Case(lambda s: fn.decoders.image(s.file, output_type=types.BGR), lambda s: s.image[..., ::-1]),
+    "decoders.image_crop": Case(
+        lambda s: fn.decoders.image_crop(s.file, crop=(9, 20), crop_pos_y=1, **PAD),
+        lambda s: ref.cropped(s.image, 9, 20, y=1),
+    ),
+    "decoders.image_random_crop": Case(lambda s: fn.decoders.image_random_crop(s.file, seed=5), randomly_cropped),
+    "decoders.image_slice": Case(
+        lambda s: fn.decoders.image_slice(s.file, [3, 1], [20, 7], **PAD), lambda s: ref.windowed(s.image, 1, 3, 7, 20)
+    ),
+    "decoders.mask": Case(lambda s: fn.decoders.mask(s.file), grey),
+    "flip": Case(lambda s: fn.flip(s.image, vertical=1), lambda s: s.image[::-1, ::-1]),
+    "normalize": Case(
+        lambda s: fn.normalize(s.image, axis_names="HW", epsilon=1),
+        lambda s: ((s.image - s.image.mean((0, 1))) / np.sqrt(s.image.var((0, 1)) + 1)).astype(np.float32),
+        1e-4,
+    ),
+    "one_hot": Case(lambda s: fn.one_hot(s.index, num_classes=11), lambda s: np.eye(11, dtype=np.float32)[s.index]),
+    "one_of": Case(
+        lambda s: fn.one_of([s.image, fn.flip(s.image)], seed=5),
+        lambda s: s.image if ref.unit(5, s.index) < 0.5 else s.image[:, ::-1],
+    ),
+    "pad": Case(
+        lambda s: fn.pad(s.image, axis_names="HW", shape=1, align=16, fill_value=7),
+        lambda s: np.pad(s.image, [(0, -n % 16) for n in s.image.shape[:2]] + [(0, 0)], constant_values=7),
+    ),
+    "peek_image_shape": Case(lambda s: fn.peek_image_shape(s.file), lambda s: np.array(s.image.shape)),
+    "random.choice": Case(
+        lambda s: fn.random.choice([3, 5, 8], seed=5), lambda s: np.int32([3, 5, 8][int(3 * ref.unit(5, s.index))])
+    ),
+    "random.coin_flip": Case(lambda s: fn.random.coin_flip(seed=5), lambda s: np.int32(ref.unit(5, s.index) < 0.5)),
+    "random.normal": Case(lambda s: fn.random.normal(seed=5), lambda s: np.float32(normal_draw(s)), 1e-6),
+    "random.uniform": Case(lambda s: fn.random.uniform(seed=5), lambda s: np.float32(2 * ref.unit(5, s.index) - 1)),
+    "random_resized_crop": Case(
+        lambda s: fn.random_resized_crop(s.image, size=(24, 29), seed=5),
+        lambda s: ref.resized(randomly_cropped(s), 24, 29),
+        1,
+    ),
+    "resize": Case(lambda s: fn.resize(s.image, size=(23, 40)), lambda s: ref.resized(s.image, 23, 40), 1),
+    "sample.index": Case(lambda s: fn.sample.index(), lambda s: np.int64(s.index)),
+    "sample.is_padding": Case(lambda s: fn.sample.is_padding(), lambda s: False),
+    "sample.source": Case(lambda s: fn.sample.source(), lambda s: str(s.file)),
+    "slice": Case(
+        lambda s: fn.slice(s.image, start=[0, 0], end=[30, 5], out_of_bounds_policy="trim_to_shape"),
+        lambda s: s.image[:5, :30],
+    ),
+    "stack": Case(lambda s: fn.stack(s.image, ~s.image, axis=1), lambda s: np.stack([s.image, ~s.image], axis=1)),
+    "subscript": Case(lambda s: s.image[::2, -1, 1:], lambda s: s.image[::2, -1, 1:]),
+    "transpose": Case(lambda s: fn.transpose(s.image, perm=[2, 0, 1]), lambda s: s.image.transpose(2, 0, 1)),
+}
+each_operator = pytest.mark.parametrize("name", CASES)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """JPEGs in colour and, for the mask decoder, in grey."""
+    return {
+        channels: write_files(
+            tmp_path_factory.mktemp("files"),
+            [encode(picture(*size, seed, channels), quality=95) for seed, size in enumerate(SIZES)],
+        )
+        for channels in (1, 3)
+    }
+
+
+@pytest.fixture
+def paths(files, name):
+    return files[1 if name == "decoders.mask" else 3]
+
+
+def outputs_of(name, paths):
+    encoded, labels = fn.readers.file(files=paths)
+    return CASES[name].graph(Sample(encoded, fn.decoders.image(encoded), labels)), labels
+
+
+def run(name, paths, **options):
+    return samples_of(pipeline_of(*outputs_of(name, paths), **{"num_threads": 1} | options))[0]
+
+
+def test_every_operator_has_a_case():
+    assert set(CASES) == {name for name in OPERATORS if not name.startswith("readers.")}
+
+
+@each_operator
+def test_its_case_calls_it(name, paths):
+    assert name in [call.name for call in calls_behind(outputs_of(name, paths))]
+
+
+@each_operator
+def test_against_the_reference(name, paths):
+    expected = [CASES[name].reference(Sample(path, pillow_rgb(path), index)) for index, path in enumerate(paths)]
+    assert_same(run(name, paths), expected, CASES[name].tolerance)
+
+
+@each_operator
+def test_fused_against_unfused(name, paths):
+    assert_same(run(name, paths), run(name, paths, fuse=False), CASES[name].tolerance)
+
+
+@each_operator
+def test_threads_and_batch_size_change_nothing(name, paths):
+    assert_same(run(name, paths, batch_size=2), run(name, paths, num_threads=3, batch_size=9))
+
+
+@each_operator
+def test_it_can_be_stored(name, paths):
+    pipeline, expected = pipeline_of(*outputs_of(name, paths)), run(name, paths)
+    for copy in (Pipeline.deserialize(pipeline.serialize()), pickle.loads(pickle.dumps(pipeline))):
+        assert_same(samples_of(copy)[0], expected)
