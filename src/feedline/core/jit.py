@@ -46,7 +46,19 @@ def inline(function: Function) -> Function:
     return _callee(function, forceinline=True)
 
 
-class _LinkedOnly(codegen.JITCodeLibrary):
+class _Wrapping(codegen.JITCodeLibrary):
+    """Numba lets LLVM assume that signed integers never overflow, but hashes and bit masks count on wrapping."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            for instruction in (each for block in function.blocks for each in block.instructions):
+                if "nsw" in getattr(instruction, "flags", ()):
+                    instruction.flags = [flag for flag in instruction.flags if flag != "nsw"]
+                    instruction._clear_string_cache()
+        super().add_ir_module(module)
+
+
+class _LinkedOnly(_Wrapping):
     """Numba would optimise and assemble a callee again at each level of calls. Once, in the kernel, is enough."""
 
     def _optimize_final_module(self) -> None:
@@ -65,7 +77,7 @@ class _LinkedOnly(codegen.JITCodeLibrary):
         return without_machine_code
 
 
-class _OptimisedOnce(codegen.JITCodeLibrary):
+class _OptimisedOnce(_Wrapping):
     """Our loops are vectorised and unrolled by hand, and have no reference counts for Numba's first round to prune."""
 
     def _optimize_final_module(self) -> None:
