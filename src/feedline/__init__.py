@@ -1,10 +1,11 @@
 """Fast, repeatable loading and augmentation of vision data."""
 
-from feedline import fn, types
+from feedline import fn, samplers, tfrecord, types
 from feedline.core.errors import DataError, FeedlineError, PipelineError, StateError
 from feedline.core.ragged import Ragged
+from feedline.definition import pipeline_def
 from feedline.graph.node import Node
-from feedline.pipeline import Pipeline, pipeline_def
+from feedline.pipeline import Pipeline
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,5 +18,7 @@ __all__ = [
     "StateError",
     "fn",
     "pipeline_def",
+    "samplers",
+    "tfrecord",
     "types",
 ]

@@ -1,8 +1,7 @@
 """The public object."""
 
+import contextlib
 import dataclasses
-import functools
-import inspect
 import json
 import os
 import secrets
@@ -10,21 +9,24 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import Any, Self
 
 from feedline.core.errors import DataError, PipelineError, StateError
 from feedline.graph.arguments import whole_number
-from feedline.graph.node import Node, calls_behind, nodes_in
+from feedline.graph.inputs import ReadOp
+from feedline.graph.node import Node, calls_behind, nodes_in, ops_behind
 from feedline.graph.serialization import dump_graph, load_graph
 from feedline.order.launcher import Ranks, launched_ranks
 from feedline.order.progress import Progress
-from feedline.order.schedule import ENDLESS, Cursor, Schedule
+from feedline.order.schedule import Cursor, Schedule
 from feedline.order.state import State
 from feedline.plan.planner import Plan
 from feedline.runtime import options as pipeline_options
 from feedline.runtime.assembly import Assembly
 from feedline.runtime.bad_samples import BadSampleLog
 from feedline.runtime.engine import Engine, Request
+from feedline.runtime.feeding import Feeder
+from feedline.sources.supplies import NotFed
 
 _FORMAT, _FORMAT_VERSION = "feedline.pipeline", 1
 
@@ -50,6 +52,7 @@ class Pipeline:
 
     def _forget_runtime(self) -> None:
         self._assembly: Assembly | None = None
+        self._feeder: Feeder | None = None
         self._engine: Engine | None = None
         self._engine_ranks: Ranks | None = None
         self._stop: Callable[[], Any] = _nothing
@@ -66,7 +69,7 @@ class Pipeline:
         """`with pipe:` only marks where a graph is defined; the pipeline stays open."""
 
     def set_outputs(self, *outputs: Node | Mapping[str, Node]) -> None:
-        if self._assembly is not None:
+        if self._feeder is not None:
             raise PipelineError("A pipeline's outputs cannot change once it is built.")
         named = dict(outputs[0]) if len(outputs) == 1 and isinstance(outputs[0], Mapping) else None
         values: Any = outputs if named is None else tuple(named.values())
@@ -80,19 +83,29 @@ class Pipeline:
 
     def _graph(self) -> tuple[Node, ...] | dict[str, Node]:
         if self._outputs is None:
-            self.set_outputs(*_as_sequence(self.define_graph()))
+            self.set_outputs(*as_sequence(self.define_graph()))
         assert self._outputs is not None
         return self._outputs
 
     def build(self) -> Self:
         """List the data and plan the passes now, rather than on first use."""
-        self._assembled()
+        with contextlib.suppress(NotFed):  # then it waits for the first input, to learn its type
+            self._assembled()
         return self
+
+    def _feeding(self) -> Feeder:
+        self._feeder = self._feeder or Feeder(nodes_in(self._graph()))
+        return self._feeder
+
+    def _plan(self) -> Plan:
+        with self._lock:
+            self._feeding().learn_types(nodes_in(self._graph()))
+            return Plan(self._graph(), self._options.fuse)
 
     def _assembled(self) -> Assembly:
         with self._lock:
             if self._assembly is None:
-                self._assembly = Assembly(Plan(self._graph(), self._options.fuse), self._options)
+                self._assembly = Assembly(self._plan(), self._options, self._feeding())
             return self._assembly
 
     def _schedule(self) -> Schedule:
@@ -109,24 +122,48 @@ class Pipeline:
             self._loop = loop = object()
             self._progress.start_loop()
             self._progress.cursor = self._schedule().settle(self._progress.cursor)
-        epoch, finished = self._progress.cursor.epoch, False
+        first, finished = self._progress.cursor, False
         try:
-            while self._progress.cursor.epoch == epoch:
-                yield self._next_batch()
-                if self._loop is not loop:
-                    raise RuntimeError("This loop is over: its pipeline has since been moved, or started on another.")
+            while self._progress.cursor.epoch == first.epoch:
+                at, batch = self._progress.cursor, self._next_batch()
+                if batch is not None:
+                    yield batch
+                    if self._loop is not loop:
+                        raise RuntimeError(
+                            "This loop is over: its pipeline has since been moved, or started on another."
+                        )
+                    continue
+                if at.position == 0:
+                    raise DataError(
+                        "The external source is empty or used up. For a new pass each epoch, give a generator function."
+                    )
+                self._progress.end_epoch()
+                first = self._progress.cursor if at == first else first  # it was restored at the very end
             finished = True
         finally:
             if self._loop is loop:
                 self._progress.leave_loop(finished)
 
-    def run(self) -> Any:
-        """The next batch, on through the epochs."""
+    def feed_input(self, name: str, data: Any) -> None:
+        """Queue a batch for the `fn.external_source` of this name: a list or an array of samples."""
         with self._lock:
+            self._feeding().check(name, data, self.batch_size).feed(data)
+
+    def run(self, /, **inputs: Any) -> Any:
+        """The next batch, on through the epochs. At the end of an external source it raises `StopIteration`."""
+        with self._lock:
+            supplies = [self._feeding().check(name, data, self.batch_size) for name, data in inputs.items()]
+            for supply, data in zip(supplies, inputs.values(), strict=True):
+                supply.feed(data)
             self._progress.cursor = self._schedule().settle(self._progress.cursor)
-            return self._next_batch()
+            if (batch := self._next_batch()) is not None:
+                return batch
+            if all(op.runs_on for op in self._feeding().supplies):
+                self._progress.end_epoch()
+            raise StopIteration
 
     def _next_batch(self) -> Any:
+        """None at the end of an external source."""
         with self._lock:
             schedule, cursor = self._schedule(), self._progress.cursor
             try:
@@ -135,6 +172,8 @@ class Pipeline:
             except Exception:
                 self._progress.interrupt()
                 raise
+            if made.is_end:
+                return None
             self._progress.take(schedule.after(cursor))
             if self._progress.peek_from is None:
                 self._schedule_in_use = schedule
@@ -161,8 +200,8 @@ class Pipeline:
 
     def __len__(self) -> int:
         """The steps of a whole epoch, on every shard."""
-        if self._assembled().size == ENDLESS:
-            raise TypeError("A pipeline without a reader has no end, and so no length.")
+        if not any(isinstance(op, ReadOp) for op in ops_behind(nodes_in(self._graph()))):
+            raise TypeError("A pipeline without a reader has no length.")
         return self._schedule().steps()
 
     def __bool__(self) -> bool:
@@ -180,7 +219,7 @@ class Pipeline:
         )
 
     def epoch_size(self, name: str | None = None) -> int:
-        """The samples in the data set, over all shards. Readers share one order, so DALI's `name` is not needed."""
+        """The samples in an epoch, over all shards. Readers share one order, so DALI's `name` is not needed."""
         return self._assembled().size
 
     @property
@@ -190,7 +229,7 @@ class Pipeline:
 
     def explain(self) -> str:
         """The steps that make a batch, one a line, with the operators that each pass fuses."""
-        return Plan(self._graph(), self._options.fuse).explain()
+        return self._plan().explain()
 
     def stats(self) -> dict[str, Any]:
         """Counts and times since the threads were started."""
@@ -217,7 +256,7 @@ class Pipeline:
         saved = State.from_dict(state)
         with self._lock:
             assembly = self._assembled()
-            saved.check_fits(assembly.size, assembly.fingerprint, bool(assembly.plan.order.random_shuffle))
+            saved.check_fits(assembly.size, assembly.fingerprint, assembly.plan.order.is_random)
             self._seed, self._restored_shuffle_seed = saved.seed, saved.shuffle_seed
             self._progress = Progress(Cursor(saved.epoch, saved.position))
             self._loop = self._schedule_in_use = None
@@ -248,7 +287,7 @@ class Pipeline:
                     f"This pipeline has format {saved['version']!r}, not {_FORMAT_VERSION}. Upgrade Feedline."
                 )
             pipeline = Pipeline(**saved["options"])
-            pipeline.set_outputs(*_as_sequence(load_graph(saved)))
+            pipeline.set_outputs(*as_sequence(load_graph(saved)))
         except StateError:
             raise
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -259,7 +298,17 @@ class Pipeline:
 
     def __getstate__(self) -> tuple[Any, ...]:
         calls = calls_behind(nodes_in(self._graph()))  # first, so that they are made again in order
-        runtime = ("_assembly", "_engine", "_engine_ranks", "_stop", "_schedule_in_use", "_loop", "_lock", "_progress")
+        runtime = (
+            "_assembly",
+            "_feeder",
+            "_engine",
+            "_engine_ranks",
+            "_stop",
+            "_schedule_in_use",
+            "_loop",
+            "_lock",
+            "_progress",
+        )
         progress = Progress(self._progress.cursor)  # a copy carries on from here, like a restored pipeline
         started = self._schedule_in_use or self._restored_shuffle_seed is not None or progress.cursor.position
         fields = {name: value for name, value in vars(self).items() if name not in runtime}
@@ -277,40 +326,5 @@ def _nothing() -> None:
     pass
 
 
-def _as_sequence(outputs: Any) -> tuple[Any, ...]:
+def as_sequence(outputs: Any) -> tuple[Any, ...]:
     return tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)
-
-
-Factory = Callable[..., Pipeline]
-
-
-@overload
-def pipeline_def(function: Callable[..., Any], /, **defaults: Any) -> Factory: ...
-@overload
-def pipeline_def(**defaults: Any) -> Callable[[Callable[..., Any]], Factory]: ...
-def pipeline_def(function: Callable[..., Any] | None = None, /, **defaults: Any) -> Any:
-    """Turn a function that returns nodes into one that returns a `Pipeline`, and takes its options too."""
-    if function is None:
-        return functools.partial(pipeline_def, **defaults)
-    signature = inspect.signature(function)
-
-    @functools.wraps(function)
-    def make(*arguments: Any, **keywords: Any) -> Pipeline:
-        own = {
-            name: value
-            for name, value in keywords.items()
-            if name in signature.parameters or name not in pipeline_options.NAMES
-        }
-        # A parameter that shares an option's name is both.
-        bound = signature.bind_partial(*arguments, **own)
-        for name in defaults.keys() & signature.parameters.keys():
-            bound.arguments.setdefault(name, defaults[name])
-        bound.apply_defaults()
-        given = bound.arguments | keywords
-        pipeline = Pipeline(
-            **defaults | {name: value for name, value in given.items() if name in pipeline_options.NAMES}
-        )
-        pipeline.set_outputs(*_as_sequence(function(*bound.args, **bound.kwargs)))
-        return pipeline
-
-    return make

@@ -1,6 +1,7 @@
 """The constants that operators take, under DALI's names. A NumPy dtype serves wherever a data type does."""
 
 import enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,20 @@ class InterpType(enum.Enum):
     INTERP_TRIANGULAR = "triangular"
     INTERP_CUBIC = "cubic"
     INTERP_LANCZOS3 = "lanczos"
+
+
+class SampleInfo(NamedTuple):
+    """What a per-sample external source is asked for."""
+
+    idx_in_epoch: int
+    idx_in_batch: int
+    iteration: int
+    epoch_idx: int
+
+
+class BatchInfo(NamedTuple):
+    iteration: int
+    epoch_idx: int
 
 
 BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, FLOAT16, BFLOAT16, FLOAT, FLOAT64 = DataType

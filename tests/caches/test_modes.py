@@ -51,7 +51,7 @@ def test_two_readers_share_a_store_but_no_record(tmp_path):
 
 def test_seek_points_take_at_most_a_fiftieth_of_the_data(photos, tmp_path):
     epochs(training(photos, cache_dir=tmp_path, **ONE_BY_ONE))
-    (file,) = tmp_path.iterdir()
+    (file,) = tmp_path.glob("index-*")
     assert 0 < file.stat().st_size <= sum(path.stat().st_size for path in photos.iterdir()) / 50
 
 
@@ -64,7 +64,7 @@ def test_a_partial_fit_keeps_its_budget_and_its_share_of_hits(photos, uncached, 
         epochs(pipeline)
         assert 3 <= hits < 16 and counts(pipeline, cache)["hits"] == 3 * hits
         assert counts(pipeline, cache)["bytes"] <= budget
-    assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= budget
+    assert sum(path.stat().st_size for path in tmp_path.iterdir() if path.suffix != ".npz") <= budget
 
 
 @pytest.mark.parametrize("cache", MODES)

@@ -45,7 +45,28 @@ def grey(s):
 
 
 PAD = {"out_of_bounds_policy": "pad"}
+
+
+def standardised(image):
+    return ((image - image.mean()) / max(image.std(), image.size**-0.5)).astype(np.float32)
+
+
+def cropped_or_padded(image, height, width):
+    top, left = (max((have - want) // 2, 0) for have, want in zip(image.shape, (height, width), strict=False))
+    kept = image[top : top + height, left : left + width]
+    down, across = height - kept.shape[0], width - kept.shape[1]
+    return np.pad(kept, [(down // 2, down - down // 2), (across // 2, across - across // 2), (0, 0)])
+
+
 CASES = {
+    "crop_or_pad": Case(lambda s: fn.crop_or_pad(s.image, size=(20, 36)), lambda s: cropped_or_padded(s.image, 20, 36)),
+    "per_image_standardization": Case(
+        lambda s: fn.per_image_standardization(s.image), lambda s: standardised(s.image), 1e-5
+    ),
+    "io.file.read": Case(lambda s: fn.io.file.read(fn.sample.source()), lambda s: np.fromfile(s.file, np.uint8)),
+    "external_source": Case(
+        lambda s: fn.external_source(list(range(5, 14)), batch=False), lambda s: np.int64(5 + s.index)
+    ),
     "arithmetic": Case(lambda s: s.image / 255 - 0.5, lambda s: (s.image / 255 - 0.5).astype(np.float32), 1e-6),
     "cast": Case(lambda s: fn.cast(s.image, dtype=types.INT8), lambda s: s.image.clip(0, 127).astype(np.int8)),
     "center_crop": Case(

@@ -21,7 +21,7 @@ class SharedFolder:
         if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
             raise PermissionError(f"{parent} is not this user's alone")
         self.path = parent / name
-        with _locked(parent, fcntl.LOCK_EX):
+        with locked(parent, fcntl.LOCK_EX):
             self.path.mkdir(exist_ok=True)
             hold = os.open(self.path, os.O_RDONLY)
             fcntl.flock(hold, fcntl.LOCK_SH)
@@ -30,7 +30,7 @@ class SharedFolder:
 
 
 @contextlib.contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
+def locked(folder: Path | str, how: int) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, how)
@@ -46,7 +46,7 @@ def _leave(parent: Path, hold: int) -> None:
 
 def _sweep(parent: Path) -> None:
     """Remove the folders that nobody holds. If a process is making one just now, it will sweep afterwards."""
-    with contextlib.suppress(OSError), _locked(parent, fcntl.LOCK_SH | fcntl.LOCK_NB):
+    with contextlib.suppress(OSError), locked(parent, fcntl.LOCK_SH | fcntl.LOCK_NB):
         for folder in parent.iterdir():
-            with contextlib.suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with contextlib.suppress(OSError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 shutil.rmtree(folder)

@@ -1,16 +1,26 @@
 """A batch of byte strings, wherever they lie."""
 
 import ctypes
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from feedline.core.memory import address_of
+from feedline.core.buffers import BufferPool
+from feedline.core.jit import brief_kernel
+from feedline.core.memory import address_of, copy_bytes
 from feedline.core.ragged import Ragged
 
 MAX_RECORD_BYTES = 1 << 30
 """No file or record larger than this is read."""
+
+
+@brief_kernel
+def _copy_out(addresses: np.ndarray, sizes: np.ndarray, target: int) -> None:
+    for row in range(len(sizes)):
+        copy_bytes(target, addresses[row], sizes[row])
+        target += sizes[row]
 
 
 @dataclass(eq=False)
@@ -24,6 +34,13 @@ class Blobs:
     @classmethod
     def empty(cls, count: int) -> "Blobs":
         return cls(np.zeros(count, np.int64), np.zeros(count, np.int64))
+
+    @classmethod
+    def of_bytes(cls, strings: Sequence[bytes]) -> "Blobs":
+        blobs = cls.empty(len(strings))
+        for row, data in enumerate(strings):
+            blobs[row] = data
+        return blobs
 
     @classmethod
     def of(cls, batch: "Blobs | Ragged | np.ndarray") -> "Blobs":
@@ -47,5 +64,19 @@ class Blobs:
         self.addresses[rows], self.sizes[rows] = other.addresses, other.sizes
         self.owners += other.owners
 
+    def part(self, start: Any, size: Any) -> "Blobs":
+        """Of each, cut to what it has."""
+        start = np.minimum(start, self.sizes)
+        return Blobs(self.addresses + start, np.maximum(np.minimum(size, self.sizes - start), 0), [*self.owners])
+
+    def pack(self, size: int, pool: BufferPool | None = None) -> np.ndarray:
+        """The first `size` bytes of each, which all must have, as rows."""
+        assert self.sizes.min(initial=size) >= size
+        rows = np.empty((len(self), size), np.uint8) if pool is None else pool.take((len(self), size))
+        _copy_out(self.addresses, np.full(len(self), size), address_of(rows))
+        return rows
+
     def to_ragged(self) -> Ragged:
-        return Ragged.from_arrays([np.frombuffer(self[row], np.uint8) for row in range(len(self))])
+        ragged = Ragged(np.empty(self.sizes.sum(), np.uint8), self.sizes[:, np.newaxis].copy())
+        _copy_out(self.addresses, self.sizes, address_of(ragged.values))
+        return ragged

@@ -1,5 +1,10 @@
 """What Feedline raises."""
 
+import os
+from typing import Any
+
+import numpy as np
+
 
 class FeedlineError(Exception):
     """The base of every error below."""
@@ -23,6 +28,13 @@ class DataError(FeedlineError, RuntimeError):
         self.index = index
         """The sample's place in the data set."""
 
+    @classmethod
+    def at(cls, error: Exception, call: object) -> "DataError":
+        """What went wrong in opening a data set, with the user's line."""
+        is_system = isinstance(error, OSError) and error.filename is not None
+        text = f"{os.fsdecode(error.filename)}: {error.strerror}." if is_system else error  # type: ignore[attr-defined]
+        return cls(f"{text}\n  in {call}")
+
 
 class BadSamples(Exception):
     """Raised by any step for some rows of its batch. The runtime names them, and does what `on_error` says."""
@@ -30,3 +42,11 @@ class BadSamples(Exception):
     def __init__(self, reasons: dict[int, str], remedy: str = "Repair or remove the file") -> None:
         super().__init__(next(iter(reasons.values())))
         self.reasons, self.remedy = reasons, remedy
+
+
+def refuse(bad: Any, reason: str, *values: Any, remedy: str = "Correct the operator's arguments") -> None:
+    """Fail the samples where `bad` holds. `reason` is formatted with each one's `values`."""
+    if np.count_nonzero(bad):
+        bad, *columns = np.broadcast_arrays(np.atleast_1d(bad), *values)
+        rows = np.flatnonzero(bad).tolist()
+        raise BadSamples({row: reason.format(*(f"{column[row]:.10g}" for column in columns)) for row in rows}, remedy)

@@ -160,6 +160,14 @@ fetch_add = _operation(lambda builder, at, n: builder.atomic_rmw("add", pointer(
 """Add to the int64 at an address, atomically, and return what it was."""
 
 
+def crc32c_instruction(name: str) -> Callable[..., int]:
+    """Make `f(crc, word)` of LLVM's intrinsic for it. Arm's keeps the CRC in 32 bits."""
+    state = _I32 if "aarch64" in name else _I64
+    return _operation(
+        lambda builder, crc, word: builder.zext(call(builder, name, state, builder.trunc(crc, state), word), _I64), 2
+    )
+
+
 def _libc(name: str, result: Any, *parameters: Any) -> Callable[..., int]:
     def build(builder: Any, *arguments: Any) -> Any:
         narrowed = [builder.trunc(value, kind) for value, kind in zip(arguments, parameters, strict=True)]

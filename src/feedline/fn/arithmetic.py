@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core.collate import Shape
 from feedline.core.dtypes import is_float
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.fn.axes import require_node
-from feedline.graph.arguments import PerSample, anywhere, by_channel, refuse
+from feedline.graph.arguments import PerSample, anywhere, by_channel
 from feedline.graph.node import Node, nodes_in
 from feedline.graph.params import each
 from feedline.graph.pictures import Tone, toned
-from feedline.graph.spec import Shape, Spec
+from feedline.graph.spec import Spec
 from feedline.graph.tracing import operator
 
 _FLOAT32, _BOOL = np.dtype(np.float32), np.dtype(np.bool_)

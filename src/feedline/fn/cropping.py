@@ -5,19 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.core.jit import brief_kernel
 from feedline.core.random import Draws, Stream, random_unit
-from feedline.graph.arguments import (
-    Numbers,
-    PerSample,
-    at_most_one,
-    one_of_these,
-    refuse,
-    scalar,
-    several,
-    whole_number,
-)
+from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, scalar, several, whole_number
 from feedline.graph.pictures import Axis, Size, Warp, warp
 
 
@@ -84,6 +75,14 @@ def center_crop(size: Size, *, crop: PerSample[int | Sequence[int]], fill_values
     """torchvision's centre crop to (height, width). An image that is too small is padded."""
     spare = [(extent, length - extent) for length, extent in zip(size, np.trunc(several("crop", crop, 2)), strict=True)]
     rows, columns = (Axis(extent, np.where(left >= 0, np.rint(left / 2), np.ceil(left / 2))) for extent, left in spare)
+    return Warp(rows, columns, fill=fill_values)
+
+
+@warp
+def crop_or_pad(image: Size, *, size: PerSample[int | Sequence[int]], fill_values: PerSample[float] = 0) -> Warp:
+    """TensorFlow's `resize_with_crop_or_pad` to (height, width): about the centre, the odd pixel at the far edge."""
+    extents = zip(image, np.trunc(several("size", size, 2)), strict=True)
+    rows, columns = (Axis(extent, np.trunc((length - extent) / 2)) for length, extent in extents)
     return Warp(rows, columns, fill=fill_values)
 
 

@@ -1,5 +1,6 @@
 """Encoded files to images. The planner passes any crop that follows down to the decoder, however it is spelt."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,8 @@ from feedline.fn.cropping import crop, random_window
 from feedline.fn.slicing import slice
 from feedline.graph.inputs import DecodeOp, HeaderOp
 from feedline.graph.node import Node
-from feedline.graph.pictures import warped
+from feedline.graph.params import each
+from feedline.graph.pictures import LayoutOp, warped
 from feedline.graph.spec import Spec
 from feedline.graph.tracing import operator, operator_with_hints
 from feedline.types import ANY_DATA, GRAY, INT64, RGB, UINT8, DTypeLike, ImageType, numpy_dtype
@@ -34,6 +36,20 @@ def _pixel_type(dtype: DTypeLike) -> np.dtype:
     return numpy_dtype(dtype)
 
 
+def _already_decoded(images: Node, colour: ImageType, dtype: np.dtype) -> Node:
+    """So that one pipeline serves a source of either kind."""
+    channels = images.spec.picture_shape()[2]
+    if images.spec.dtype != dtype or (colour is not ANY_DATA and channels not in ((1,) if colour is GRAY else (1, 3))):
+        raise PipelineError(
+            f"cannot make {colour.name} {dtype} of pictures that are already decoded, as {images.spec}."
+        )
+    images = LayoutOp(images, "HWC").outputs[0]
+    if colour in (ANY_DATA, GRAY) or (colour, channels) == (RGB, 3):
+        return images
+    spec = dataclasses.replace(images.spec, shape=(*images.spec.shape[:2], 3))
+    return each(spec, lambda pixels: pixels[..., ::-1].repeat(3 // pixels.shape[-1], axis=-1), images)
+
+
 @_decoder
 def image(
     encoded: Node,
@@ -45,6 +61,8 @@ def image(
 ) -> Node:
     """Decode to HWC, with Pillow's pixels. `draft` lets a JPEG that is then shrunk be decoded small, for speed."""
     colour, pixel_type = ImageType(output_type), _pixel_type(dtype)
+    if isinstance(encoded, Node) and encoded.spec.is_image:
+        return _already_decoded(encoded, colour, pixel_type)
     channels = None if colour is ANY_DATA else 1 if colour is GRAY else 3
     spec = Spec(pixel_type, (None, None, channels), "HWC", levels=pixel_type == np.uint8)
     op = DecodeOp(encoded, spec, _form(colour), colour, bool(adjust_orientation))

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from feedline.core.dtypes import PIXEL_TYPES, convert
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.core.ragged import Batch
 from feedline.fn.arithmetic import aligned, broadcast_spec, is_per_channel, spec_of
 from feedline.fn.axes import chosen_axes, require_node
 from feedline.fn.cropping import crop_window, flip
 from feedline.fn.tensors import stack
-from feedline.graph.arguments import PerSample, anywhere, by_channel, one_of_these, real_number, refuse, whole_number
+from feedline.graph.arguments import PerSample, anywhere, by_channel, one_of_these, real_number, whole_number
 from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide, each
 from feedline.graph.pictures import Axis, LayoutOp, Size, Tone, Warp, toned, warped

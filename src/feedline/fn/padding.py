@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from feedline.core.dtypes import convert
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.core.ragged import Batch, Ragged
 from feedline.fn.arithmetic import spec_of
 from feedline.fn.axes import chosen_axes, spatial_names
-from feedline.graph.arguments import Numbers, PerSample, per_sample, refuse, several
+from feedline.graph.arguments import Numbers, PerSample, per_sample, several
 from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide
 from feedline.graph.pictures import Axis, Size, Warp, warped

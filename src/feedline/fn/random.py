@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from feedline.core.dtypes import convert, is_float
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.arithmetic import aligned, spec_of
 from feedline.fn.axes import require_node
-from feedline.graph.arguments import anywhere, at_most_one, per_sample, refuse, several, whole_number
+from feedline.graph.arguments import anywhere, at_most_one, per_sample, several, whole_number
 from feedline.graph.node import Node
 from feedline.graph.params import drawn
 from feedline.graph.spec import Spec

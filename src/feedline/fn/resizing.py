@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.cropping import random_window
-from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, refuse, scalar, several
+from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, scalar, several
 from feedline.graph.pictures import Axis, Filter, Size, Warp, warp_with_hints
 from feedline.types import INTERP_LINEAR, INTERP_TRIANGULAR, InterpType
 

@@ -8,20 +8,11 @@ import numpy as np
 
 from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.dtypes import convert, is_float
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.fn.arithmetic import spec_of
 from feedline.fn.axes import chosen_axes, spatial_names
 from feedline.fn.cropping import trimmed, window
-from feedline.graph.arguments import (
-    Numbers,
-    PerSample,
-    at_most_one,
-    one_of_these,
-    per_sample,
-    refuse,
-    several,
-    unknown_batch,
-)
+from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, per_sample, several, unknown_batch
 from feedline.graph.node import Node
 from feedline.graph.params import each
 from feedline.graph.pictures import Axis, Size, Warp, warped

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from feedline.core.dtypes import PIXEL_TYPES, convert
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.fn.arithmetic import common_type, spec_of
 from feedline.fn.axes import chosen_axes, require_node
-from feedline.graph.arguments import refuse, whole_number
+from feedline.graph.arguments import whole_number
 from feedline.graph.node import Node
 from feedline.graph.params import each
 from feedline.graph.pictures import LayoutOp, Tone, toned

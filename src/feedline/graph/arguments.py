@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from feedline.core.errors import BadSamples, PipelineError
+from feedline.core.errors import PipelineError
 from feedline.graph.node import OPERATORS, Node, nodes_in
 
 Numbers = Any
@@ -83,14 +83,6 @@ def several(name: str, value: Numbers, count: int) -> np.ndarray:
     if len(parts) not in (1, count):
         raise PipelineError(f"`{name}` must be one number or {count}, not {len(parts)}.")
     return parts if len(parts) == count else parts.repeat(count, axis=0)
-
-
-def refuse(bad: Any, reason: str, *values: Any, remedy: str = "Correct the operator's arguments") -> None:
-    """Fail the samples where `bad` holds. `reason` is formatted with each one's `values`."""
-    if np.count_nonzero(bad):
-        bad, *columns = np.broadcast_arrays(np.atleast_1d(bad), *values)
-        rows = np.flatnonzero(bad).tolist()
-        raise BadSamples({row: reason.format(*(f"{column[row]:.10g}" for column in columns)) for row in rows}, remedy)
 
 
 def at_most_one(**arguments: Any) -> None:

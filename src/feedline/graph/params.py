@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from feedline.core.buffers import BufferPool
 from feedline.core.random import Draws
 from feedline.graph.arguments import own_seed
 from feedline.graph.node import Node, Op
@@ -23,6 +24,7 @@ class Context(NamedTuple):
     samples: Samples
     draws: Draws
     name_of: Callable[[int], str]
+    pool: BufferPool
 
 
 class ParamOp(RandomOp):
@@ -38,7 +40,7 @@ def each(spec: Spec, function: Callable[..., np.ndarray], *operands: Any) -> Nod
 
 
 def batch_wide(spec: Spec, function: Callable[..., Any], *operands: Any) -> Node:
-    """`function` gets a `Context`, then whole batches, ragged or not."""
+    """`function` gets a `Context`, then whole batches, ragged or not. It may be a generator of tasks."""
     return ParamOp(spec, function, operands, whole_batch=True).outputs[0]
 
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
-from feedline.graph.arguments import Arguments, Numbers, own_seed, per_sample, refuse, scalar, unknown_batch
+from feedline.graph.arguments import Arguments, Numbers, own_seed, per_sample, scalar, unknown_batch
 from feedline.graph.node import Node, Op
 from feedline.graph.params import RandomOp, each
 from feedline.graph.spec import Spec, in_layout

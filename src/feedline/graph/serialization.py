@@ -1,5 +1,6 @@
 """A graph as JSON values: the calls that the user wrote, which are simply made again."""
 
+import base64
 import enum
 import os
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from feedline import types
 from feedline.core.errors import PipelineError, StateError
+from feedline.core.storable import STORABLE
 from feedline.graph.node import OPERATORS, Call, Node, calls_behind, nodes_in, replay
 
 _ENUMS = {kind.__name__: kind for kind in (types.DataType, types.ImageType, types.InterpType)}
@@ -41,8 +43,12 @@ def _dump(value: Any, numbers: dict[Call, int]) -> Any:
             return value
         case Node():
             return {"node": [numbers[value.op.call], value.place]}
-        case os.PathLike() | bytes():
+        case os.PathLike():
             return os.fsdecode(value)
+        case bytes():
+            return {"bytes": base64.b64encode(value).decode()}
+        case _ if STORABLE.get(type(value).__name__) is type(value):
+            return {"object": [type(value).__name__, _dump(vars(value), numbers)]}
         case list() | range():
             return [_dump(part, numbers) for part in value]
         case tuple():
@@ -80,6 +86,10 @@ def _load(value: Any, calls: list[Call]) -> Any:
             return _ENUMS[kind](member)
         case {"array": [values, dtype]}:
             return np.array(_load(values, calls), types.numpy_dtype(dtype))[()]
+        case {"bytes": str(text)}:
+            return base64.b64decode(text, validate=True)
+        case {"object": [kind, fields]}:
+            return STORABLE[kind](**_load(fields, calls))
         case {"float": text}:
             return float(text)
         case {"tuple": parts}:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core.collate import Shape
 from feedline.core.dtypes import PIXEL_TYPES
 from feedline.core.errors import PipelineError
 
-Shape = tuple[int | None, ...]
 _PICTURE_LAYOUTS = ("HWC", "CHW", "HW")
 
 
@@ -59,6 +59,8 @@ class Spec:
 
 
 ENCODED = Spec(np.dtype(np.uint8), (None,), encoded=True)
+UNKNOWN = Spec(np.dtype(np.void))
+"""Of an external input before its first sample, and of all that depends on it."""
 INT64 = Spec(np.dtype(np.int64))
 TEXT = Spec(np.dtype(np.str_))
 

@@ -1,22 +1,54 @@
 """`@operator`: what makes a function of nodes a public operator."""
 
+import contextlib
 import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from feedline.core.errors import BadSamples, PipelineError
-from feedline.graph.node import NO_GPU, OPERATORS, Call, current_call, nodes_in
+from feedline.core.errors import BadSamples, DataError, PipelineError
+from feedline.graph.node import NO_GPU, OPERATORS, Call, Node, Op, current_call, nodes_in
+from feedline.graph.spec import UNKNOWN
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _NAMESPACES = ("readers", "decoders", "random", "sample")
 _EXECUTOR_HINTS = frozenset({"name", "bytes_per_sample_hint", "preserve", "seed"})
+_LARGEST_COPIED = 1 << 24
+
+
+@contextlib.contextmanager
+def making(call: Call) -> Iterator[None]:
+    """Operations made within belong to this call, and errors quote it."""
+    token = current_call.set(call)
+    try:
+        yield
+    except (ValueError, TypeError, OverflowError, BadSamples) as error:
+        kind = TypeError if isinstance(error, TypeError) else PipelineError
+        raise kind(f"fn.{call.name}: {error}\n  in {call}") from None
+    except (OSError, DataError) as error:
+        raise DataError.at(error, call) from None
+    finally:
+        current_call.reset(token)
+
+
+class DeferredOp(Op):
+    """A call on an external input whose type is not known yet. It is made once the first sample has been seen."""
+
+    def __init__(self, inputs: list[Node], make: Callable[[], Node]) -> None:
+        super().__init__(inputs, UNKNOWN)
+        self._make = make
+
+    def resolve(self) -> None:
+        with making(self.call):
+            made, (node,) = self._make(), self.outputs
+        node.op, node.spec = made.op, made.spec
+        made.op.outputs = [node if output is made else output for output in made.op.outputs]
 
 
 def operator(function: Function, hints: Collection[str] = (), name: str | None = None) -> Function:
@@ -24,28 +56,29 @@ def operator(function: Function, hints: Collection[str] = (), name: str | None =
     namespace = next((part + "." for part in function.__module__.split(".") if part in _NAMESPACES), "")
     name, signature = name or namespace + function.__name__, inspect.signature(function)
     ignored = _EXECUTOR_HINTS.union(hints).difference(signature.parameters)
+    starred = {part.kind: key for key, part in signature.parameters.items()}
+    rest, others = starred.get(inspect.Parameter.VAR_POSITIONAL, ""), starred.get(inspect.Parameter.VAR_KEYWORD, "")
 
     @functools.wraps(function)
     def traced(*arguments: Any, **keywords: Any) -> Any:
         if current_call.get() is not None:  # one operator made of others
             return function(*arguments, **keywords)
         call = Call(name, {}, *_users_line())
-        token = current_call.set(call)
-        try:
+
+        def make() -> Any:
+            named = dict(call.arguments)
+            return function(*named.pop(rest, ()), **named)
+
+        with making(call):
             if (device := keywords.pop("device", None)) not in (None, "cpu", "auto"):
                 raise PipelineError(f"device={device!r} cannot be used: {NO_GPU}")
+            arguments += tuple(keywords.pop(rest, ()))  # as a stored call has them
             # As in DALI, None leaves an argument at its default.
             given = {key: value for key, value in keywords.items() if key not in ignored and value is not None}
-            bound = signature.bind(*arguments, **given)
-            for key, value in bound.arguments.items():
-                gathers = signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD
-                call.arguments |= _snapshot(value if gathers else {key: value})
-            result = function(**call.arguments)
-        except (ValueError, TypeError, OverflowError, BadSamples) as error:
-            kind = TypeError if isinstance(error, TypeError) else PipelineError
-            raise kind(f"fn.{name}: {error}\n  in {call}") from None
-        finally:
-            current_call.reset(token)
+            bound = dict(signature.bind(*arguments, **given).arguments)
+            call.arguments = _snapshot(bound.pop(others, {}) | bound)
+            inputs = nodes_in(call.arguments)
+            result = DeferredOp(inputs, make).outputs[0] if any(node.spec is UNKNOWN for node in inputs) else make()
         call.outputs = nodes_in(result)
         return result
 
@@ -60,7 +93,10 @@ def operator_with_hints(hints: Collection[str]) -> Callable[[Function], Function
 def _snapshot(arguments: dict[str, Any]) -> dict[str, Any]:
     """So that editing a list later cannot make a stored pipeline differ from the running one."""
     return {
-        key: value.copy() if isinstance(value, list | dict | np.ndarray) else value for key, value in arguments.items()
+        key: value.copy()
+        if type(value) in (list, dict, np.ndarray) and getattr(value, "nbytes", 0) <= _LARGEST_COPIED
+        else value
+        for key, value in arguments.items()
     }
 
 

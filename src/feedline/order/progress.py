@@ -28,7 +28,10 @@ class Progress:
     def start_loop(self) -> None:
         self.leave_loop(finished=False)
         if self.begun:
-            self.cursor, self.begun = Cursor(self.cursor.epoch + 1, 0), False
+            self.end_epoch()
+
+    def end_epoch(self) -> None:
+        self.cursor, self.begun, self.peek_from = Cursor(self.cursor.epoch + 1, 0), False, None
 
     def interrupt(self) -> None:
         """A batch failed. The next loop tries it again, so that catching the error loses no sample."""

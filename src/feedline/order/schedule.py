@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from feedline.core.errors import PipelineError
-from feedline.order.permutation import shuffled
+from feedline.order.samplers import Order, each_once
 
 LastBatch = Literal["partial", "drop", "pad"]
 ENDLESS = 1 << 62
@@ -39,6 +39,8 @@ class Schedule:
     shard_id: int
     num_shards: int
     shuffle_seed: int | None
+    order: Order | None = None
+    """A sampler's, whose length `size` then is."""
 
     @property
     def _full_step(self) -> int:
@@ -73,11 +75,20 @@ class Schedule:
     def after(self, cursor: Cursor) -> Cursor:
         return self.settle(Cursor(cursor.epoch, cursor.position + self._span(cursor.position)))
 
+    def steps_before(self, cursor: Cursor) -> int:
+        return -(-cursor.position // self._full_step)
+
+    def pick(self, positions: np.ndarray, epoch: int) -> np.ndarray:
+        return (self.order or each_once(self.size)).pick(positions, self.shuffle_seed, epoch)
+
+    def _positions(self, start: int) -> np.ndarray:
+        if self.order is not None and self.order.batch_size is not None:  # whole batches are dealt out
+            return np.arange(self.batch_size) + start + self.shard_id * self.batch_size
+        return np.arange(start + self.shard_id, start + self._span(start), self.num_shards)
+
     def samples(self, cursors: list[Cursor]) -> tuple[Samples, list[int]]:
         """The rows of these steps of one epoch, and how many each step has."""
-        steps = [np.arange(start + self.shard_id, start + self._span(start), self.num_shards) for _, start in cursors]
+        steps = [self._positions(cursor.position) for cursor in cursors]
         epoch, positions = cursors[0].epoch, np.concatenate(steps) if len(steps) > 1 else steps[0]
-        indices = positions % self.size
-        if self.shuffle_seed is not None:
-            indices = shuffled(indices, self.size, self.shuffle_seed, epoch)
+        indices = self.pick(positions % self.size, epoch)
         return Samples(epoch, positions, indices, positions >= self.size), [len(step) for step in steps]

@@ -38,7 +38,7 @@ class State:
     def check_fits(self, samples: int, data_set: str, shuffled: bool) -> None:
         if (self.samples, self.data_set) != (samples, data_set):
             raise StateError(
-                f"This state is of a different data set: the names or labels of its {self.samples} samples are not "
+                f"This state is of a different data set: the names, labels or order of {self.samples} samples are not "
                 f"those of this pipeline's {samples}. Restore the files, or start afresh with set_epoch({self.epoch})."
             )
         if (self.shuffle_seed is not None) != shuffled:

@@ -4,8 +4,9 @@ import numpy as np
 
 from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.dtypes import convert
+from feedline.core.errors import refuse
 from feedline.core.memory import address_of
-from feedline.graph.arguments import Numbers, by_channel, refuse
+from feedline.graph.arguments import Numbers, by_channel
 from feedline.graph.pictures import Size, Tone, Warp
 from feedline.plan import geometry
 from feedline.types import InterpType

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedline.graph.inputs import DecodeOp, OrderOptions, ReadOp
+from feedline.graph.inputs import DecodeOp, ExternalOp, OrderOptions, ReadOp
 from feedline.graph.node import Node, Op, nodes_in, ops_behind
 from feedline.graph.params import RandomOp
 from feedline.graph.pictures import LayoutOp, ToneOp, WarpOp
@@ -67,7 +67,7 @@ class Plan:
     def explain(self) -> str:
         lines = []
         for number, step in enumerate(self.steps, 1):
-            kind = "pass" if isinstance(step, Pass) else "read" if isinstance(step, ReadOp) else "params"
+            kind = "pass" if isinstance(step, Pass) else "read" if isinstance(step, ReadOp | ExternalOp) else "params"
             results = ", ".join(str(node.spec) for node in ops_of(step)[-1].outputs)
             lines.append(f"{number:2}. {kind:6} {label(step)}: {results}")
         return "\n".join(lines)

@@ -6,34 +6,68 @@ import os
 from feedline.backends.cpu.executor import Resources
 from feedline.caches.budget import DEFAULT_INDEX_BYTES, Caches
 from feedline.core.buffers import BufferPool
-from feedline.core.errors import DataError, PipelineError
+from feedline.core.errors import DataError, PipelineError, StateError
 from feedline.graph.inputs import ReadOp
+from feedline.graph.tracing import making
 from feedline.order.launcher import Ranks, choose_shard
+from feedline.order.samplers import Order
 from feedline.order.schedule import ENDLESS, Schedule
 from feedline.plan.planner import Plan
 from feedline.runtime.engine import Engine
+from feedline.runtime.feeding import Feeder
 from feedline.runtime.machine import allowed_cores, default_threads, own_cores, own_memory
 from feedline.runtime.options import Options
 from feedline.sources.cached import CachedRecords
-from feedline.sources.source import Source, fingerprint_of
+from feedline.sources.source import Source, StoredSource, fingerprint_of
 
 _DEFAULT_PART_OF_MEMORY = 4
 
 
 class Assembly:
-    def __init__(self, plan: Plan, options: Options) -> None:
-        self.plan, self._options = plan, options
-        self.sources = {reader: _open(reader) for reader in plan.readers}
+    def __init__(self, plan: Plan, options: Options, feeder: Feeder) -> None:
+        self.plan, self._options, self._feeder = plan, options, feeder
+        self.sources = {reader: _open(reader, options.cache_dir) for reader in plan.readers}
         if len({len(source) for source in self.sources.values()}) > 1:
             sizes = "".join(f"\n  {len(source)} from {reader.call}" for reader, source in self.sources.items())
             raise PipelineError(f"A pipeline's readers share one order, so they must have equally many samples:{sizes}")
-        self.size = next((len(source) for source in self.sources.values()), ENDLESS)
+        self._order = self._sampled_order()
+        self.size = self._order.length if self._order else next(map(len, self.sources.values()), ENDLESS)
+        """Of an epoch."""
+        if feeder.supplies and (options.on_error == "replace" or (options.last_batch == "pad" and not self.sources)):
+            raise PipelineError(
+                'An external source has no other sample to give, for on_error="replace" or last_batch="pad".'
+            )
         if plan.order.pad_last_batch and options.last_batch == "drop":
             raise PipelineError('A reader has pad_last_batch=True, but the pipeline has last_batch="drop".')
 
+    def _sampled_order(self) -> Order | None:
+        orders = []
+        for reader, source in self.sources.items():
+            if reader.order.sampler is not None:
+                with making(reader.call):
+                    orders.append(order := reader.order.sampler.order(len(source), source.all_labels))
+                    if (order.length, order.identity) != (orders[0].length, orders[0].identity):
+                        raise PipelineError("A pipeline's readers share one order, but these differ in `sampler`.")
+                    if order.batch_size not in (None, self._options.batch_size):
+                        raise PipelineError(
+                            f"This sampler makes batches of {order.batch_size}, so `batch_size` must be that."
+                        )
+        return orders[0] if orders else None
+
     @functools.cached_property
     def fingerprint(self) -> str:
-        return fingerprint_of(source.fingerprint().encode() for source in self.sources.values())
+        parts = [source.fingerprint() for source in self.sources.values()] + [
+            self._order.identity if self._order else ""
+        ]
+        for op, supply in self._feeder.supplies.items():
+            if not supply.can_resume:
+                raise StateError(
+                    "This pipeline has no state that could be restored: an external source that is fed, iterated or "
+                    f"called without an argument cannot be asked for a sample again.\n  in {op.call}\n  "
+                    "Use a function of SampleInfo, a list, or fn.readers.dataset."
+                )
+            parts.append(f"batches of {self._options.batch_size}" if op.batch else "samples")
+        return fingerprint_of(part.encode() for part in parts)
 
     def schedule(self, ranks: Ranks, seed: int, restored_shuffle_seed: int | None) -> Schedule:
         options, order = self._options, self.plan.order
@@ -45,24 +79,33 @@ class Assembly:
             order.seed if num_shards == 1 else None,
             seed if num_shards == 1 else 0,
         )
-        shuffle_seed = next(value for value in seeds if value is not None) if order.random_shuffle else None
+        shuffle_seed = next(value for value in seeds if value is not None) if order.is_random else None
         last_batch = "pad" if order.pad_last_batch else options.last_batch
-        return Schedule(self.size, options.batch_size, last_batch, shard_id, num_shards, shuffle_seed)
+        if self._order is not None and self._order.batch_size is not None and last_batch == "partial":
+            last_batch = "pad"  # its batches are whole, so shards can be evened out in no other way
+        return Schedule(self.size, options.batch_size, last_batch, shard_id, num_shards, shuffle_seed, self._order)
 
     def start(self, ranks: Ranks, schedule: Schedule) -> Engine:
         options, cores = self._options, self._cores(ranks)
         caches = self._caches(ranks, share_index=schedule.num_shards > 1 or ranks.local_size > 1)
-        fetchers = {
-            reader: (
-                CachedRecords(source, caches.stores["encoded"], number) if options.cache == "encoded" else source
-            ).fetch
+        readers = {
+            reader: CachedRecords(source, caches.stores["encoded"], number)
+            if options.cache == "encoded" and isinstance(source, StoredSource)
+            else source
             for number, (reader, source) in enumerate(self.sources.items())
         }
         threads = options.num_threads or (
             len(options.cpu_affinity) if isinstance(options.cpu_affinity, list) else default_threads(ranks)
         )
-        resources = Resources(self.plan, self.sources, fetchers, caches, BufferPool())
-        return Engine(resources, threads, cores, options.prefetch_queue_depth, options.on_error)
+        resources = Resources(self.plan, self.sources, readers, caches, BufferPool())
+        return Engine(
+            resources,
+            threads,
+            cores,
+            options.prefetch_queue_depth,
+            options.on_error,
+            self._feeder if self._feeder.supplies else None,
+        )
 
     def _cores(self, ranks: Ranks) -> list[int] | None:
         affinity = self._options.cpu_affinity
@@ -83,12 +126,8 @@ class Assembly:
         return Caches(mode, options.cache_dir, capacity, location, sum(map(len, sources)), share_index)
 
 
-def _open(reader: ReadOp) -> Source:
+def _open(reader: ReadOp, cache_dir: str | None) -> Source:
     try:
-        return reader.open_source()
-    except OSError as error:
-        raise DataError(
-            f"{os.fsdecode(error.filename or '')}: {error.strerror or error}.\n  in {reader.call}"
-        ) from None
-    except (DataError, ValueError) as error:
-        raise DataError(f"{error}\n  in {reader.call}") from None
+        return reader.open_source(cache_dir)
+    except (OSError, DataError, ValueError) as error:
+        raise DataError.at(error, reader.call) from None

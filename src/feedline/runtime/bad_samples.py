@@ -3,13 +3,14 @@
 import logging
 
 from feedline.core.errors import DataError
+from feedline.order.schedule import ENDLESS
 
-_MOST_LOGGED = 10
+_MOST_LOGGED, _MOST_IN_A_STREAM = 10, 1000
 
 
 def default_limit(size: int) -> int:
     """A twentieth of a large data set; for a small one, half of it up to 100, but at least 10."""
-    return max(10, min(size // 2, 100), size // 20)
+    return _MOST_IN_A_STREAM if size == ENDLESS else max(10, min(size // 2, 100), size // 20)
 
 
 class BadSampleLog:

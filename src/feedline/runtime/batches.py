@@ -14,8 +14,9 @@ from feedline.core.random import REPLACEMENT, Draws, stream
 from feedline.core.tasks import Steps
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import ops_behind
-from feedline.order.schedule import Samples
+from feedline.order.schedule import Samples, Schedule
 from feedline.plan.planner import Step
+from feedline.runtime.feeding import Feed
 
 OnError = Literal["raise", "skip", "replace"]
 _MOST_REPLACEMENTS = 64
@@ -27,11 +28,21 @@ class Made:
     errors: list[DataError] = field(default_factory=list)
     """Of the samples that were skipped or replaced."""
     failure: Exception | None = None
+    is_end: bool = False
+    """Of an external source's epoch."""
 
 
 class BatchMaker:
-    def __init__(self, resources: Resources, seed: int, size: int, on_error: OnError) -> None:
-        self._resources, self._seed, self._size, self._on_error = resources, seed, size, on_error
+    def __init__(
+        self, resources: Resources, seed: int, schedule: Schedule, on_error: OnError, feed: Feed | None
+    ) -> None:
+        self._resources, self._seed, self._schedule, self._on_error, self._feed = (
+            resources,
+            seed,
+            schedule,
+            on_error,
+            feed,
+        )
         self._execution: Execution | None = None
         self.seconds: dict[Step, float] = {}
         self.slow_decodes = 0
@@ -54,7 +65,9 @@ class BatchMaker:
         return batches
 
     def _run(self, samples: Samples) -> Steps[list[Batch]]:
-        self._execution = Execution(self._resources, samples, self._seed)
+        self._execution = Execution(
+            self._resources, samples, self._seed, self._feed.for_rows(samples) if self._feed else {}
+        )
         outputs = yield from self._execution.run()
         self.slow_decodes += self._execution.slow_decodes
         return outputs
@@ -71,7 +84,7 @@ class BatchMaker:
                 errors += [self._error(int(samples.indices[row]), bad.reasons[row], bad.remedy) for row in rows]
             except Exception as error:
                 return Made(failure=error)
-            if self._on_error == "raise":
+            if self._on_error == "raise" or (self._feed and len(rows) == len(samples.indices)):  # nothing can stand in
                 return Made(failure=errors[0])
             samples = self._without(samples, rows, tries)
         message = (
@@ -84,7 +97,9 @@ class BatchMaker:
         op = self._execution.op
         reader = next((earlier for earlier in ops_behind(op.outputs) if isinstance(earlier, ReadOp)), None)
         name = self._resources.sources[reader].name(index) if reader else self._resources.name_of(index)
-        remedy += ', or pass on_error="skip" or "replace"' if self._on_error == "raise" else ""
+        remedy += (
+            ', or pass on_error="skip"' + ("" if self._feed else ' or "replace"') if self._on_error == "raise" else ""
+        )
         return DataError(f"{name}: {reason}.\n  in {op.call}\n  {remedy}.", name, index)
 
     def _without(self, samples: Samples, rows: list[int], tries: dict[int, int]) -> Samples:
@@ -98,7 +113,7 @@ class BatchMaker:
             position = int(positions[row])
             draws = Draws(stream(self._seed, REPLACEMENT, epoch), positions[row : row + 1])
             draws.take(tries.setdefault(position, 0))
-            indices[row] = int(draws.uniform()[0] * self._size)
+            indices[row] = self._schedule.pick((draws.uniform() * self._schedule.size).astype(np.int64), epoch)[0]
             tries[position] += 1
         return Samples(epoch, positions, indices, padding)
 

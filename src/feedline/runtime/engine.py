@@ -13,6 +13,7 @@ from feedline.core.ragged import Ragged
 from feedline.order.schedule import Cursor, Schedule
 from feedline.plan.planner import Pass, label
 from feedline.runtime.batches import BatchMaker, Made, OnError
+from feedline.runtime.feeding import Feed, Feeder
 from feedline.runtime.workers import Job, Workers
 
 # Cheap batches are made several at a time, up to these limits for one job.
@@ -36,14 +37,20 @@ class _Order(NamedTuple):
 
 class Engine:
     def __init__(
-        self, resources: Resources, threads: int, cores: Sequence[int] | None, depth: int, on_error: OnError
+        self,
+        resources: Resources,
+        threads: int,
+        cores: Sequence[int] | None,
+        depth: int,
+        on_error: OnError,
+        feeder: Feeder | None,
     ) -> None:
         if any(isinstance(step, Pass) for step in resources.plan.steps):
             prepare(paint)
         self.resources, self._depth, self._on_error = resources, depth, on_error
         self._orders: collections.deque[_Order] = collections.deque()
         self._ready: collections.deque[tuple[Request, Made]] = collections.deque()
-        self._batches_a_job = 1
+        self._batches_a_job, self._feeder = 1, feeder
         self._seconds = dict.fromkeys(resources.plan.steps, 0.0)
         self._counts = {"batches": 0, "samples": 0, "slow_decodes": 0, "wait_seconds": 0.0}
         self._process = os.getpid()
@@ -62,15 +69,25 @@ class Engine:
         made = self._ready.popleft()[1]
         if made.failure is not None:
             raise made.failure
-        self._counts["batches"] += 1
-        self._counts["samples"] += len(made.outputs[0])
+        if not made.is_end:
+            self._counts["batches"] += 1
+            self._counts["samples"] += len(made.outputs[0])
         return made
 
     def _collect(self, request: Request) -> None:
         while self._orders and self._orders[0].first != request:
             self._workers.cancel(self._orders.popleft().job)
         while len(self._orders) <= self._depth:
-            self._submit(request._replace(cursor=self._orders[-1].cursors[-1]) if self._orders else request)
+            following = request._replace(cursor=self._orders[-1].cursors[-1]) if self._orders else request
+            feed = self._feeder.at(following.schedule, following.cursor) if self._feeder else None
+            if feed is None or not (feed.is_end or feed.failure):
+                self._submit(following, feed)
+            elif self._orders:
+                break
+            else:
+                self._used(request)
+                self._ready.append((request, Made(failure=feed.failure, is_end=feed.is_end)))
+                return
         order, started = self._orders[0], time.perf_counter()
         try:
             batches = self._workers.wait(order.job)
@@ -81,15 +98,21 @@ class Engine:
         self._ready += (
             (request._replace(cursor=cursor), made) for cursor, made in zip(order.cursors, batches, strict=False)
         )
+        self._used(request)
         self._learn(order, batches)
 
-    def _submit(self, request: Request) -> None:
+    def _used(self, request: Request) -> None:
+        if self._feeder is not None:
+            self._feeder.use(request.cursor)
+
+    def _submit(self, request: Request, feed: Feed | None) -> None:
         schedule, cursor, seed = request
         cursors = [cursor, schedule.after(cursor)]
         while len(cursors) <= self._batches_a_job and cursors[-1].epoch == cursor.epoch:
             cursors.append(schedule.after(cursors[-1]))
-        maker = BatchMaker(self.resources, seed, schedule.size, self._on_error)
-        job = Job(maker.make(*schedule.samples(cursors[:-1])), maker.spent)
+        maker = BatchMaker(self.resources, seed, schedule, self._on_error, feed)
+        samples, counts = (feed.samples, [len(feed.samples.indices)]) if feed else schedule.samples(cursors[:-1])
+        job = Job(maker.make(samples, counts), maker.spent)
         self._workers.submit(job)
         self._orders.append(_Order(request, cursors, maker, job))
 
@@ -100,6 +123,7 @@ class Engine:
         if (
             self.resources.plan.mixes_samples
             or self._depth == 0
+            or self._feeder is not None
             or any(made.errors or made.failure for made in batches)
         ):
             self._batches_a_job = 1

@@ -5,6 +5,7 @@ Bounds: a record is copied out of a cache file only into the part of the buffer 
 
 import contextlib
 import hashlib
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from feedline.core.errors import BadSamples
 from feedline.core.jit import kernel
 from feedline.core.memory import address_of
 from feedline.core.tasks import Steps, for_each
-from feedline.sources.source import Source
+from feedline.sources.source import StoredSource
 
 
 @kernel
@@ -47,12 +48,15 @@ def _put_all(store: int, keys: np.ndarray, addresses: np.ndarray, sizes: np.ndar
 
 
 class CachedRecords:
-    def __init__(self, source: Source, store: Store, number: int) -> None:
+    def __init__(self, source: StoredSource, store: Store, number: int) -> None:
         """`number` tells apart the sources that share the store."""
         self._source, self._store, self._first_key = source, store, 1 + (number << 48)
         self._keys = np.zeros(len(source), np.int64)
 
-    def fetch(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
+    def read(self, indices: np.ndarray, pool: BufferPool) -> Steps[tuple[Any, ...]]:
+        return self._source.fields(indices, (yield from self._fetch(indices, pool)), pool)
+
+    def _fetch(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
         keys = yield from self._keys_of(indices)
         store, entries = self._store.address, np.empty((len(keys), 3), np.int64)
         buffer = pool.take((_locate_all(store, keys, entries),))

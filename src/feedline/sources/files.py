@@ -3,6 +3,7 @@
 Bounds: a file is read into the buffer only after its whole size has been claimed there.
 """
 
+import ctypes
 import os
 import stat
 from typing import Any
@@ -16,9 +17,10 @@ from feedline.core.jit import inline, kernel
 from feedline.core.memory import address_of, c_close, c_lseek, c_open, c_openat, c_pread, fetch_add, load_i64, store_64
 from feedline.core.tasks import Claims, Steps, Task
 from feedline.sources.listing import Listing
-from feedline.sources.source import Source, fingerprint_of
+from feedline.sources.paths import stamp_of
+from feedline.sources.source import StoredSource, fingerprint_of
 
-_OPEN = os.O_RDONLY | os.O_CLOEXEC | os.O_NONBLOCK  # so that a pipe in the data set cannot hang us
+OPEN_FLAGS = os.O_RDONLY | os.O_CLOEXEC | os.O_NONBLOCK  # so that a pipe in the data set cannot hang us
 _SEEK_END = os.SEEK_END
 _FIRST_GUESS = 1 << 17
 _FILES_PER_THREAD = 32
@@ -40,10 +42,10 @@ def _read_files(
     claims: int, count: int, root: int, names: int, addresses: int, sizes: int, buffer: int, room: int
 ) -> None:
     """An address stays 0 if its file was not read. The buffer's first word counts the bytes claimed."""
-    folder = c_open(root, _OPEN)
+    folder = c_open(root, OPEN_FLAGS)
     row = fetch_add(claims, 1)
     while row < count:
-        file = c_openat(folder, load_i64(names + 8 * row), _OPEN)
+        file = c_openat(folder, load_i64(names + 8 * row), OPEN_FLAGS)
         size = c_lseek(file, 0, _SEEK_END)
         if 0 <= size <= MAX_RECORD_BYTES:
             store_64(sizes + 8 * row, size)
@@ -59,11 +61,11 @@ class FileReader:
     """Reads whole files, a batch in each call, into a buffer sized from the batches before."""
 
     def __init__(self, root: str) -> None:
-        self._root = np.frombuffer(os.fsencode(root) + b"\0", np.uint8)
+        self._folder, self._root = root, np.frombuffer(os.fsencode(root) + b"\0", np.uint8)
         self._bytes_per_file = _FIRST_GUESS
 
     def read(self, names: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
-        """`names` are addresses of C strings."""
+        """`names` are addresses of C strings. Raises `BadSamples`."""
         files = yield from self._try(names, len(names) * self._bytes_per_file, pool)
         self._bytes_per_file = max(
             3 * sum(files.sizes.tolist()) // (2 * len(names)) + 64, self._bytes_per_file * 7 // 8
@@ -71,7 +73,18 @@ class FileReader:
         if np.count_nonzero(files.addresses) < len(names):
             rows = np.flatnonzero(files.addresses == 0)
             files.assign(rows, (yield from self._try(names[rows], int((files.sizes[rows] + 64).sum()), pool)))
+            self._read_the_rest(files, names)
         return files
+
+    def _read_the_rest(self, files: Blobs, names: np.ndarray) -> None:
+        reasons = {}
+        for row in np.flatnonzero(files.addresses == 0).tolist():
+            try:
+                files[row] = read_slowly(os.path.join(self._folder, os.fsdecode(ctypes.string_at(int(names[row])))))
+            except OSError as error:
+                reasons[row] = f"it cannot be read: {error.strerror or error}"
+        if reasons:
+            raise BadSamples(reasons, "Check its path and permissions")
 
     def _try(self, names: np.ndarray, room: int, pool: BufferPool) -> Steps[Blobs]:
         files, claims, buffer = Blobs.empty(len(names)), Claims(len(names)), pool.take((room + 64,))
@@ -99,18 +112,7 @@ def read_slowly(path: str) -> bytes:
         return file.read()
 
 
-def stamp_of(path: str) -> bytes:
-    status = os.stat(path)
-    return b"%b %d %d %d %d" % (
-        os.fsencode(path),
-        status.st_ino,
-        status.st_size,
-        status.st_mtime_ns,
-        status.st_ctime_ns,
-    )
-
-
-class FileSource(Source):
+class FileSource(StoredSource):
     def __init__(self, root: str, listing: Listing) -> None:
         self._root, self._listing, self._reader = root, listing, FileReader(root)
         self._names = np.frombuffer(listing.names, np.uint8)
@@ -130,17 +132,11 @@ class FileSource(Source):
     def stamp(self, index: int) -> bytes:
         return stamp_of(self.name(index))
 
-    def fetch(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
-        files = yield from self._reader.read(address_of(self._names) + self._starts[indices], pool)
-        reasons = {}
-        for row in np.flatnonzero(files.addresses == 0).tolist():
-            try:
-                files[row] = read_slowly(self.name(indices[row]))
-            except OSError as error:
-                reasons[row] = f"it cannot be read: {error.strerror or error}"
-        if reasons:
-            raise BadSamples(reasons, "Check its path and permissions")
-        return files
+    def all_labels(self) -> np.ndarray:
+        return self._labels
 
-    def fields(self, indices: np.ndarray, records: Blobs) -> tuple[Any, ...]:
+    def fetch(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
+        return self._reader.read(address_of(self._names) + self._starts[indices], pool)
+
+    def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:
         return records, self._labels[indices]

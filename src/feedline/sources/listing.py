@@ -29,6 +29,8 @@ class Listing:
         self.starts = array.array("q")
         self.labels = array.array("q")
         self.class_names: list[str] | None = None
+        self.folders: list[bytes] = []
+        """Those that were read."""
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -87,18 +89,19 @@ def _add_tree(listing: Listing, root: bytes, folder: bytes, label: int, is_sampl
         return
     if len(above) > _DEEPEST:
         raise DataError(f"{os.fsdecode(path)} is more than {_DEEPEST} folders deep.")
-    names, folders = _read_folder(path, is_sample)
+    (names, folders), prefix = _read_folder(path, is_sample), os.path.join(folder, b"")
+    listing.folders.append(path)
     for name in names:
-        listing.add(folder + b"/" + name, label)
+        listing.add(prefix + name, label)
     for inner in folders:
-        _add_tree(listing, root, folder + b"/" + inner, label, is_sample, [*above, real])
+        _add_tree(listing, root, prefix + inner, label, is_sample, [*above, real])
 
 
 def list_folder(root: str, is_sample: Matcher, is_class: Matcher | None) -> Listing:
     """Each folder in `root` is a class, numbered in sorted order. Without any, the files in `root` have label 0."""
     listing, path = Listing(), os.fsencode(root)
     loose, folders = _read_folder(path, is_sample)
-    above = [os.path.realpath(path)]
+    above, listing.folders = [os.path.realpath(path)], [path]
     classes = [
         name for name in filter(is_class, folders) if not _leads_back(os.path.realpath(path + b"/" + name), above)
     ]
@@ -116,14 +119,20 @@ def list_folder(root: str, is_sample: Matcher, is_class: Matcher | None) -> List
     return listing
 
 
-def read_file_list(path: str) -> Listing:
-    """Each line is a file's name, which may hold spaces, then white space and a whole number."""
+def list_tree(root: str, is_sample: Matcher) -> Listing:
+    listing = Listing()
+    _add_tree(listing, os.fsencode(root), b"", 0, is_sample, [])
+    return listing
+
+
+def read_file_list(path: str, labelled: bool = True) -> Listing:
+    """Each line is a file's name, which may hold spaces; then, if `labelled`, white space and a whole number."""
     listing = Listing()
     with open(path, encoding="utf-8-sig") as lines:
         try:
             for number, line in enumerate(lines, 1):
-                if fields := line.strip().rsplit(maxsplit=1):
-                    _add_line(listing, fields, f"{path}, line {number}")
+                if text := line.strip():
+                    _add_line(listing, text.rsplit(maxsplit=1) if labelled else [text, "0"], f"{path}, line {number}")
         except UnicodeDecodeError as error:
             raise DataError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
     return listing

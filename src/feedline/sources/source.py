@@ -13,7 +13,7 @@ from feedline.core.tasks import Steps
 
 
 class Source(abc.ABC):
-    """Records by index. Shuffling, shards, resuming and caches are built on this, once. Methods are thread-safe."""
+    """Samples by index. Shuffling, shards, resuming and caches are built on this, once. Methods are thread-safe."""
 
     location: str = ""
     """Where the data lies. It only names cache files."""
@@ -28,19 +28,34 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def name(self, index: int) -> str:
-        """What to call a record in messages."""
+        """What to call a sample in messages."""
+
+    @abc.abstractmethod
+    def read(self, indices: np.ndarray, pool: BufferPool) -> Steps[tuple[Any, ...]]:
+        """The reader's outputs. Raises `BadSamples`."""
+
+    def all_labels(self) -> np.ndarray | None:
+        """Every sample's class, if that can be had without reading the samples."""
+        return None
+
+
+class StoredSource(Source):
+    """A source whose samples are records of bytes, which a cache can keep."""
 
     @abc.abstractmethod
     def fetch(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
-        """The records' bytes. Raises `BadSamples`."""
+        """Raises `BadSamples`."""
 
     @abc.abstractmethod
     def stamp(self, index: int) -> bytes:
         """Names this record's bytes as they are now, without reading them. Raises `OSError`."""
 
     @abc.abstractmethod
-    def fields(self, indices: np.ndarray, records: Blobs) -> tuple[Any, ...]:
-        """The reader's outputs."""
+    def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:
+        """The reader's outputs. Raises `BadSamples`."""
+
+    def read(self, indices: np.ndarray, pool: BufferPool) -> Steps[tuple[Any, ...]]:
+        return self.fields(indices, (yield from self.fetch(indices, pool)), pool)
 
 
 def fingerprint_of(parts: Iterable[Any]) -> str:

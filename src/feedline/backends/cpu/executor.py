@@ -1,6 +1,6 @@
 """Run a plan's steps over one batch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +11,14 @@ from feedline.backends.cpu.picture_source import open_images, open_source
 from feedline.caches.budget import Caches
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
+from feedline.core.collate import collate
 from feedline.core.dtypes import convert
 from feedline.core.errors import BadSamples
 from feedline.core.ragged import Batch, Ragged
 from feedline.core.random import CHANCE, OWN_SEED, Draws, stream
 from feedline.core.tasks import Steps
 from feedline.graph.arguments import scalar
-from feedline.graph.inputs import HeaderOp, ReadOp
+from feedline.graph.inputs import ExternalOp, HeaderOp, ReadOp
 from feedline.graph.node import Node, Op
 from feedline.graph.params import Context, ParamOp, RandomOp
 from feedline.graph.pictures import ToneOp, WarpOp
@@ -25,6 +26,7 @@ from feedline.graph.spec import Spec
 from feedline.order.schedule import Samples
 from feedline.plan.composition import Composition
 from feedline.plan.planner import Pass, Plan, Step, ops_of
+from feedline.sources.cached import CachedRecords
 from feedline.sources.source import Source
 
 
@@ -34,7 +36,7 @@ class Resources:
 
     plan: Plan
     sources: dict[ReadOp, Source]
-    fetchers: Mapping[ReadOp, Callable[[np.ndarray, BufferPool], Steps[Blobs]]]
+    readers: Mapping[ReadOp, Source | CachedRecords]
     caches: Caches
     pool: BufferPool
 
@@ -43,8 +45,9 @@ class Resources:
 
 
 class Execution:
-    def __init__(self, resources: Resources, samples: Samples, seed: int) -> None:
-        self._resources, self._samples, self._seed = resources, samples, seed
+    def __init__(self, resources: Resources, samples: Samples, seed: int, fed: Mapping[ExternalOp, list[Any]]) -> None:
+        """`fed` has each external output's samples."""
+        self._resources, self._samples, self._seed, self._fed = resources, samples, seed, fed
         self._values: dict[int, Any] = {}
         self.step: Step = resources.plan.steps[0]
         self.op = ops_of(self.step)[0]
@@ -57,11 +60,14 @@ class Execution:
             if isinstance(step, Pass):
                 self._values[id(step.output)] = yield from self._pass(step)
             elif isinstance(step, ReadOp):
-                records = yield from self._resources.fetchers[step](self._samples.indices, self._resources.pool)
-                fields = self._resources.sources[step].fields(self._samples.indices, records)
+                fields = yield from self._resources.readers[step].read(self._samples.indices, self._resources.pool)
                 self._values.update(zip(map(id, step.outputs), fields, strict=True))
+            elif isinstance(step, ExternalOp):
+                for node, samples in zip(step.outputs, self._fed[step], strict=True):
+                    self._values[id(node)] = collate(samples, node.spec.dtype, node.spec.shape)
             else:
                 result = self._param(step) if isinstance(step, ParamOp) else self._header(step)
+                result = (yield from result) if isinstance(result, Generator) else result
                 self._values[id(step.outputs[0])] = _conform(result, step.outputs[0].spec, len(self._samples.indices))
         outputs = [self._batch(node) for node in self._resources.plan.outputs]
         self._values.clear()
@@ -80,7 +86,9 @@ class Execution:
     def _param(self, op: ParamOp) -> Any:
         operands = [self._batch(value) if isinstance(value, Node) else value for value in op.operands]
         if op.whole_batch:
-            return op.function(Context(self._samples, self._draws(op), self._resources.name_of), *operands)
+            return op.function(
+                Context(self._samples, self._draws(op), self._resources.name_of, self._resources.pool), *operands
+            )
         if op.outputs[0].spec.is_fixed and not any(isinstance(operand, Ragged) for operand in operands):
             return op.function(*operands)
         results = []
@@ -123,8 +131,10 @@ class Execution:
         return self._draws(op, CHANCE).uniform() < scalar("p", chance)
 
 
-def _conform(result: Any, spec: Spec, count: int) -> Batch:
+def _conform(result: Any, spec: Spec, count: int) -> Batch | Blobs:
     """The graph, not the batch in hand, decides whether a value is ragged."""
+    if isinstance(result, Blobs):
+        return result
     if isinstance(result, Ragged):
         return result.stack() if spec.is_fixed else result
     if len(result) != count:

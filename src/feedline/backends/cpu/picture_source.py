@@ -8,9 +8,10 @@ import numpy as np
 from feedline.backends.cpu.jobs import JOB, JPEG, PIXELS, UNDECODED
 from feedline.codecs.images import EncodedImages
 from feedline.core.blobs import Blobs
+from feedline.core.errors import refuse
 from feedline.core.memory import address_of
 from feedline.core.ragged import Batch, Ragged
-from feedline.graph.arguments import Numbers, refuse
+from feedline.graph.arguments import Numbers
 from feedline.graph.inputs import DecodeOp, HeaderOp
 from feedline.graph.spec import Spec
 from feedline.plan.planner import Pass

@@ -1,5 +1,21 @@
 """The operators that read data sets."""
 
-from feedline.fn.readers.files import file
+from feedline.fn.readers.databases import caffe, caffe2
+from feedline.fn.readers.files import file, numpy
+from feedline.fn.readers.in_memory import arrays, dataset
+from feedline.fn.readers.records import cifar10, cifar100, fixed_length, mxnet, tfrecord, webdataset
 
-__all__ = ["file"]
+__all__ = [
+    "arrays",
+    "caffe",
+    "caffe2",
+    "cifar10",
+    "cifar100",
+    "dataset",
+    "file",
+    "fixed_length",
+    "mxnet",
+    "numpy",
+    "tfrecord",
+    "webdataset",
+]

@@ -1,0 +1,5 @@
+"""Reading what a node names."""
+
+from feedline.fn.io import file
+
+__all__ = ["file"]

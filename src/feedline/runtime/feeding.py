@@ -1,0 +1,158 @@
+"""Pulls each batch's external inputs, in order, on the consumer's thread, and loses none that were pulled ahead."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from feedline.core.errors import DataError, PipelineError
+from feedline.graph.inputs import ExternalOp
+from feedline.graph.node import Node, ops_behind
+from feedline.graph.spec import UNKNOWN
+from feedline.graph.tracing import DeferredOp, making
+from feedline.order.schedule import ENDLESS, Cursor, Samples, Schedule
+from feedline.sources.supplies import Fed, NotFed
+from feedline.types import BatchInfo, SampleInfo
+
+
+@dataclass
+class Feed:
+    samples: Samples
+    items: dict[ExternalOp, list[Any]] = field(default_factory=dict)
+    """As they were taken: one batch, or each sample."""
+    columns: dict[ExternalOp, list[Any]] = field(default_factory=dict)
+    """For each output, its samples."""
+    is_end: bool = False
+    failure: Exception | None = None
+    is_used: bool = False
+
+    def for_rows(self, samples: Samples) -> dict[ExternalOp, list[Any]]:
+        """`columns`, without the samples that have been skipped."""
+        if len(samples.positions) == len(self.samples.positions):
+            return self.columns
+        rows = self.samples.positions.searchsorted(samples.positions).tolist()
+        return {op: [[column[row] for row in rows] for column in columns] for op, columns in self.columns.items()}
+
+
+def _columns(op: ExternalOp, items: list[Any]) -> list[Any]:
+    count = len(op.outputs)
+    items = items if op.several else [[item] for item in items]
+    if any(not isinstance(item, list) or len(item) != count for item in items):
+        raise DataError(f"The source must give a tuple or list of {count} values.\n  in {op.call}")
+    columns = items[0] if op.batch else [list(column) for column in zip(*items, strict=True)]
+    if not all((isinstance(column, list) or np.ndim(column)) and len(column) for column in columns):
+        raise DataError(f"A batch is a list or an array of samples. For one sample, pass batch=False.\n  in {op.call}")
+    return columns
+
+
+class Feeder:
+    def __init__(self, outputs: list[Node]) -> None:
+        self.supplies = {op: op.make_supply() for op in ops_behind(outputs) if isinstance(op, ExternalOp)}
+        self._feeds: dict[Cursor, Feed] = {}
+        self._next: Cursor | None = None
+
+    def check(self, name: str, batch: Any, batch_size: int) -> Fed:
+        named = {op.name: supply for op, supply in self.supplies.items() if isinstance(supply, Fed)}
+        if name not in named:
+            raise PipelineError(f"This pipeline has no input named {name!r} to feed. It has {sorted(map(str, named))}.")
+        if not hasattr(batch, "__len__") or isinstance(batch, str | bytes) or not 0 < len(batch) <= batch_size:
+            raise PipelineError(f"The input {name!r} takes a list or an array of 1 to {batch_size} samples.")
+        return named[name]
+
+    def _example(self, op: ExternalOp) -> list[Any]:
+        """A first sample for each output, which is not used up."""
+        try:
+            item = self.supplies[op].take(BatchInfo(0, 0) if op.batch else SampleInfo(0, 0, 0, 0))
+        except StopIteration:
+            raise DataError(f"The source is empty.\n  in {op.call}") from None
+        self.supplies[op].give_back([item])
+        return [column[0] for column in _columns(op, [item])]
+
+    def learn_types(self, outputs: list[Node]) -> None:
+        """Finish the parts of the graph that waited for a first sample. Raises `NotFed`."""
+        for op in self.supplies:
+            if any(node.spec is UNKNOWN for node in op.outputs):
+                examples = self._example(op)
+                with making(op.call):
+                    for node, stated, example in zip(op.outputs, op.stated, examples, strict=True):
+                        node.spec = stated.spec(example)
+        for deferred in ops_behind(outputs):
+            if isinstance(deferred, DeferredOp):
+                deferred.resolve()
+
+    def at(self, schedule: Schedule, cursor: Cursor) -> Feed:
+        if cursor not in self._feeds:
+            if cursor != self._next:
+                for feed in reversed(self._feeds.values()):
+                    self._give_back(feed)
+                self._feeds.clear()
+            feed = self._pull(schedule, cursor)
+            if isinstance(feed.failure, NotFed):
+                return feed
+            self._feeds[cursor], self._next = feed, schedule.after(cursor)
+        return self._feeds[cursor]
+
+    def use(self, cursor: Cursor) -> None:
+        """Its batch's turn has come."""
+        if (feed := self._feeds.get(cursor)) is not None:
+            feed.is_used = True
+            self._feeds = {place: kept for place, kept in self._feeds.items() if place >= cursor}
+            if feed.failure or feed.is_end or not all(supply.can_replay for supply in self.supplies.values()):
+                del self._feeds[cursor]
+
+    def _give_back(self, feed: Feed) -> None:
+        for op, items in feed.items.items():
+            self.supplies[op].give_back([] if feed.is_used else items)
+        feed.items = {}
+
+    def _pull(self, schedule: Schedule, cursor: Cursor) -> Feed:
+        feed = Feed(schedule.samples([cursor])[0])
+        try:
+            for op, supply in self.supplies.items():
+                if cursor.position == 0:
+                    supply.start_epoch()
+                feed.items[op] = []
+                self._take(op, feed, schedule.steps_before(cursor))
+        except Exception as error:
+            feed.failure = error
+            self._give_back(feed)
+            return feed
+        try:
+            self._count(feed, schedule)
+        except DataError as error:
+            feed.failure = error
+        return feed
+
+    def _take(self, op: ExternalOp, feed: Feed, iteration: int) -> None:
+        epoch, positions = feed.samples.epoch, feed.samples.positions.tolist()
+        places = (
+            [BatchInfo(iteration, epoch)]
+            if op.batch
+            else (SampleInfo(at, row, iteration, epoch) for row, at in enumerate(positions))
+        )
+        try:
+            for place in places:
+                feed.items[op].append(self.supplies[op].take(place))
+        except StopIteration:
+            pass
+
+    def _count(self, feed: Feed, schedule: Schedule) -> None:
+        feed.columns = {op: _columns(op, items) if items else [[]] for op, items in feed.items.items()}
+        counts, most = (
+            {len(column) for columns in feed.columns.values() for column in columns},
+            len(feed.samples.indices),
+        )
+        count, has_reader = max(counts), schedule.size != ENDLESS
+        if not has_reader and (
+            0 in counts or (count < most and schedule.last_batch == "drop" and not any(op.batch for op in feed.items))
+        ):
+            feed.is_end = True
+        elif len(counts) > 1 or count > most or (has_reader and count < most):
+            calls = "".join(
+                f"\n  {[len(column) for column in columns]} from {op.call}" for op, columns in feed.columns.items()
+            )
+            raise DataError(
+                f"This batch needs {'' if has_reader else 'equal inputs of up to '}{most} samples, but has:{calls}"
+            )
+        else:
+            feed.samples = Samples(feed.samples.epoch, *(rows[:count] for rows in feed.samples[1:]))

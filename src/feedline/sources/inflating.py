@@ -1,0 +1,88 @@
+"""Gzip has no random access, so a gzipped record file is inflated once, into `cache_dir` or a temporary folder."""
+
+import contextlib
+import fcntl
+import glob
+import os
+import shutil
+from typing import IO, NamedTuple
+
+from isal import igzip, isal_zlib
+
+from feedline.caches.indexes import name_for, written_whole
+from feedline.caches.shared_folder import SharedFolder, locked
+from feedline.core.errors import DataError
+from feedline.sources.paths import stamp_of
+
+_CHUNK = 1 << 20
+_ALWAYS_ALLOWED, _MOST_RATIO = 1 << 28, 200
+
+
+class Inflated(NamedTuple):
+    path: str
+    is_whole: bool
+
+
+class Inflater:
+    """Temporary files last as long as this does. A machine's ranks share them."""
+
+    def __init__(self, cache_dir: str | None, data_set: list[str]) -> None:
+        self._cache_dir, self._name = cache_dir, name_for("inflated", data_set)
+        self._shared: SharedFolder | None = None
+
+    def _folder(self) -> str:
+        with contextlib.suppress(OSError):
+            if self._cache_dir is not None:
+                os.makedirs(self._cache_dir, exist_ok=True)
+                if os.access(self._cache_dir, os.W_OK):
+                    return self._cache_dir
+        self._shared = self._shared or SharedFolder(self._name)
+        return str(self._shared.path)
+
+    def inflate(self, path: str) -> Inflated:
+        """A copy's name holds its source's name and version, whether that was whole, and its own checksum."""
+        folder = self._folder()
+        stem = os.path.join(folder, name_for("inflated", os.path.realpath(path)))
+        version = stem + name_for("", stamp_of(os.path.realpath(path)))
+        os.makedirs(stem + ".lock", exist_ok=True)
+        with locked(stem + ".lock", fcntl.LOCK_EX):
+            for earlier in glob.glob(glob.escape(stem) + "-*"):
+                if earlier in (f"{version}-{state}-{_checksum(earlier)}" for state in ("whole", "cut")):
+                    return Inflated(earlier, "-whole-" in earlier[len(version) :])
+                os.unlink(earlier)
+            with written_whole(version) as target:
+                is_whole = _copy(path, target, shutil.disk_usage(folder).free // 2)
+            name = f"{version}-{'whole' if is_whole else 'cut'}-{_checksum(version)}"
+            os.replace(version, name)
+        return Inflated(name, is_whole)
+
+
+def _checksum(path: str) -> int:
+    checksum = 0
+    with open(path, "rb") as file:
+        while chunk := file.read(_CHUNK):
+            checksum = isal_zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def _copy(path: str, target: IO[bytes], room: int) -> bool:
+    """False if the file is cut short, which keeps its start, or corrupt, which keeps nothing."""
+    most = max(_ALWAYS_ALLOWED, _MOST_RATIO * os.path.getsize(path))
+    with igzip.open(path, "rb") as source:
+        try:
+            while chunk := source.read1(_CHUNK):
+                if target.tell() + len(chunk) > most:
+                    raise DataError(
+                        f"{path} inflates to over {_MOST_RATIO} times its size. If that is right, gunzip it."
+                    )
+                if target.tell() + len(chunk) > room:
+                    raise DataError(
+                        f"{path} inflates to over half the free space. Pass a `cache_dir` on a larger disk."
+                    )
+                target.write(chunk)
+        except EOFError:
+            return False
+        except (igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]
+            target.truncate(0)
+            return False
+    return True

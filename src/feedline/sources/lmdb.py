@@ -1,0 +1,146 @@
+"""LMDB databases, through the `lmdb` package. They are opened read-only and without a lock file."""
+
+import array
+import contextlib
+import itertools
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from feedline.caches.indexes import Arrays, kept, name_for
+from feedline.core.blobs import Blobs
+from feedline.core.buffers import BufferPool
+from feedline.core.errors import BadSamples, DataError
+from feedline.core.tasks import Claims, Steps, Task
+from feedline.sources.paths import expand, stamp_of
+from feedline.sources.source import StoredSource, fingerprint_of
+
+Parser = Callable[[Blobs], tuple[Any, ...]]
+
+_RECORDS_PER_THREAD = 32
+
+_open: "weakref.WeakValueDictionary[str, Database]" = weakref.WeakValueDictionary()
+_opening = threading.Lock()
+
+
+class Database:
+    """LMDB forbids opening one twice in a process, so pipelines share these."""
+
+    @classmethod
+    def at(cls, path: str) -> "Database":
+        file = os.path.realpath(os.path.join(path, "data.mdb") if os.path.isdir(path) else path)
+        with _opening:
+            database = _open.get(file)
+            if database is None or database.stamp != stamp_of(file):
+                if database is not None:
+                    database._environment.close()
+                database = _open[file] = cls(file)
+            return database
+
+    def __init__(self, file: str) -> None:
+        try:
+            import lmdb
+        except ImportError:
+            raise ImportError("Reading LMDB needs its package: pip install lmdb") from None
+        self.file, self.stamp, self.error = file, stamp_of(file), lmdb.Error
+        try:
+            self._environment = lmdb.open(file, subdir=False, readonly=True, lock=False, readahead=False)
+        except lmdb.Error as error:
+            raise DataError(f"{file} cannot be opened as an LMDB database: {error}") from None
+        self._needed = (self._environment.info()["last_pgno"] + 1) * self._environment.stat()["psize"]
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Any]:
+        """Raises `OSError`."""
+        # The file is mapped, so touching a page that it lacks would kill the process.
+        if (size := os.path.getsize(self.file)) < self._needed:
+            raise OSError(0, f"the file is cut short at offset {size} of {self._needed}", self.file)
+        try:
+            with self._environment.begin() as transaction:
+                yield transaction
+        except self.error as error:
+            raise OSError(0, f"the database is corrupt or has changed ({error})", self.file) from None
+
+    def first(self, count: int) -> list[Blobs]:
+        """Up to so many records, each as a batch of one."""
+        with self.reading() as transaction:
+            values = list(itertools.islice(transaction.cursor().iternext(keys=False), count))
+        if not values:
+            raise DataError(f"{self.file} holds no records.")
+        return [Blobs.of_bytes([value]) for value in values]
+
+
+class LmdbSource(StoredSource):
+    def __init__(self, patterns: list[str], parse: Parser, cache_dir: str | None) -> None:
+        self._databases, self._parse = [Database.at(path) for path in expand(patterns)], parse
+        files = [database.file for database in self._databases]
+        self.location = os.path.commonpath(files)
+        version = np.array(fingerprint_of(database.stamp for database in self._databases))
+        index = kept(
+            cache_dir,
+            name_for("keys", files),
+            lambda: self._index() | {"version": version},
+            lambda old: old["version"] == version,
+        )
+        self._keys, self._starts, self._firsts = index["keys"], index["starts"], index["firsts"]
+
+    def _index(self) -> Arrays:
+        keys, starts, firsts = bytearray(), array.array("q", [0]), [0]
+        for database in self._databases:
+            with database.reading() as transaction:
+                for key in transaction.cursor().iternext(values=False):
+                    keys += key
+                    starts.append(len(keys))
+            firsts.append(len(starts) - 1)
+        return {
+            "keys": np.frombuffer(keys, np.uint8),
+            "starts": np.frombuffer(starts, np.int64),
+            "firsts": np.array(firsts),
+        }
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def _key(self, index: int) -> bytes:
+        return self._keys[self._starts[index] : self._starts[index + 1]].tobytes()
+
+    def _number_of(self, indices: Any) -> Any:
+        return self._firsts.searchsorted(indices, "right") - 1
+
+    def fingerprint(self) -> str:
+        samples = (database.first(1)[0][0] for database in self._databases)
+        return fingerprint_of([self._keys, self._starts, self._firsts, *samples])
+
+    def name(self, index: int) -> str:
+        number, key = self._number_of(index), self._key(index).decode(errors="backslashreplace")
+        return f"{self._databases[number].file}, record {index - self._firsts[number]} ({key})"
+
+    def stamp(self, index: int) -> bytes:
+        return self._databases[self._number_of(index)].stamp + self._key(index)
+
+    def fetch(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
+        records, claims, numbers = Blobs.empty(len(indices)), Claims(len(indices)), self._number_of(indices).tolist()
+        reasons: dict[int, str] = {}
+
+        def work(_: object) -> None:
+            for row in claims:
+                try:
+                    with self._databases[numbers[row]].reading() as transaction:
+                        value = transaction.get(self._key(indices[row]))
+                    if value is None:
+                        raise OSError(0, "the database no longer has this key")
+                    records[row] = value
+                except OSError as error:
+                    reasons[row] = f"it cannot be read: {error.strerror}"
+
+        yield Task(work, claims, _RECORDS_PER_THREAD, reads_storage=True)
+        if reasons:
+            raise BadSamples(reasons)
+        return records
+
+    def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:
+        return self._parse(records)

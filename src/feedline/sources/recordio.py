@@ -1,0 +1,131 @@
+"""MXNet's RecordIO files of images, InsightFace's included."""
+
+import os
+import struct
+from typing import Any
+
+import numpy as np
+
+from feedline.core.blobs import Blobs
+from feedline.core.buffers import BufferPool
+from feedline.core.errors import BadSamples, DataError, refuse
+from feedline.core.ragged import Ragged
+from feedline.sources.formats.framing import (
+    BROKEN,
+    FIRST,
+    LAST,
+    MIDDLE,
+    RECORDIO,
+    RECORDIO_MAGIC,
+    WHOLE,
+    find_records,
+    read_index_file,
+)
+from feedline.sources.paths import stamp_of
+from feedline.sources.records import RecordSource, index_paths_for
+
+_MAGIC = RECORDIO_MAGIC.to_bytes(4, "little")
+_LENGTH = (1 << 29) - 1
+_CHUNK_BYTES, _HEADER_BYTES = 8, 24
+_BOOKKEEPING_BYTES = 40  # two labels and no image
+_BOOKKEEPING = _MAGIC + struct.pack("<II", _BOOKKEEPING_BYTES - _CHUNK_BYTES, 2)
+
+
+def has_label_arrays(path: str) -> bool:
+    """InsightFace's images have two labels, of which only the first means anything."""
+    with open(path, "rb") as file:
+        start = file.read(16)
+        file.seek(max(os.path.getsize(path) - _BOOKKEEPING_BYTES, 0))
+        is_faces = start.startswith(_BOOKKEEPING) or file.read().startswith(_BOOKKEEPING)
+    return start.startswith(_MAGIC) and int.from_bytes(start[8:12], "little") > 1 and not is_faces
+
+
+def _without_bookkeeping(records: np.ndarray, file: int) -> np.ndarray:
+    """InsightFace has a record that counts the images, first or after them, then one for each identity."""
+    is_empty = records[:, 1] == _BOOKKEEPING_BYTES
+    images_end = int(np.flatnonzero(~is_empty).max(initial=-1)) + 1
+    for place in (0, images_end):
+        header = os.pread(file, _BOOKKEEPING_BYTES, records[place, 0]) if is_empty[place : place + 1].any() else b""
+        if header.startswith(_BOOKKEEPING):
+            others, (stated,) = np.delete(records, place, axis=0), struct.unpack_from("<f", header, 32)
+            found = images_end - (place == 0)
+            if stated < 1 << 24 and found <= stated - 1 <= len(others):
+                return others[: int(stated) - 1]
+            if abs(stated - 1 - found) <= stated / (1 << 23):  # a float32 no longer counts exactly
+                return others[:found]
+    return records
+
+
+def _joined(record: bytes) -> bytes:
+    """A writer splits a record wherever the magic number occurs in it, and leaves the number out."""
+    parts: list[bytes] = []
+    at = 0
+    while record[at : at + 4] == _MAGIC:
+        word = int.from_bytes(record[at + 4 : at + 8], "little")
+        part, start, end = word >> 29, at + _CHUNK_BYTES, at + _CHUNK_BYTES + (word & _LENGTH)
+        if part not in ((MIDDLE, LAST) if parts else (FIRST,)) or end > len(record):
+            break
+        parts.append(record[start:end])
+        if part == LAST:
+            return _MAGIC.join(parts)
+        at = end + -end % 4
+    raise ValueError
+
+
+class RecordIOSource(RecordSource):
+    def __init__(
+        self,
+        patterns: list[str],
+        index_patterns: list[str] | None,
+        label_type: np.dtype,
+        as_arrays: bool,
+        cache_dir: str | None,
+    ) -> None:
+        self._label_type, self._as_arrays = label_type, as_arrays
+        self._index_paths = index_paths_for(patterns, index_patterns)
+        super().__init__(patterns, cache_dir, self._index_paths, [*map(stamp_of, self._index_paths)])
+
+    def find(self, number: int, file: int, size: int) -> np.ndarray:
+        if not self._index_paths:
+            return _without_bookkeeping(find_records(RECORDIO, file, size), file)
+        offsets = np.sort(read_index_file(self._index_paths[number])[:, 1])
+        records = np.stack([offsets, np.diff(offsets.clip(max=size), append=size)], axis=1)
+        word = int.from_bytes(os.pread(file, 4, offsets.max(initial=0) + 4), "little")
+        if word >> 29 == WHOLE and offsets.max(initial=0) + _CHUNK_BYTES + (word & _LENGTH) + 3 < size:
+            raise DataError(
+                f"{self._index_paths[number]} ends before {self.paths[number]} does. Leave `index_path` out."
+            )
+        records[records[:, 1] < _CHUNK_BYTES, 1] = BROKEN
+        return _without_bookkeeping(records, file)
+
+    def _payloads(self, records: Blobs) -> Blobs:
+        magic, word = records.pack(_CHUNK_BYTES).view(np.uint32).astype(np.int64).T
+        payloads, reasons = records.part(_CHUNK_BYTES, word & _LENGTH), {}
+        for row in np.flatnonzero((magic != RECORDIO_MAGIC) | (word > records.sizes - _CHUNK_BYTES)).tolist():
+            try:
+                payloads[row] = _joined(records[row])
+            except ValueError:
+                reasons[row] = "the file is cut short or corrupt here, or does not match its index"
+        if reasons:
+            raise BadSamples(reasons)
+        return payloads
+
+    def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:
+        payloads = self._payloads(records)
+        refuse(payloads.sizes < _HEADER_BYTES, "it is too short for a header", remedy="Repair the file")
+        extra = payloads.pack(4).view(np.uint32)[:, 0].astype(np.int64)
+        start = _HEADER_BYTES + 4 * extra
+        refuse(payloads.sizes <= start, "it has a header but no image", remedy="Repair the file")
+        counts = np.maximum(extra, 1)
+        stored = payloads.part(np.where(extra > 0, _HEADER_BYTES, 4), 4 * counts)
+        values = (stored.to_ragged().values if self._as_arrays else stored.pack(4)).view(np.float32).reshape(-1)
+        if self._label_type.kind != "f":
+            wrong = np.logical_or.reduceat(
+                ~(np.abs(values) < 2**62) | (values != np.rint(values)),
+                counts.cumsum() - counts if self._as_arrays else np.arange(len(values)),
+            )
+            refuse(wrong, "its label is not a whole number", remedy="Pass label_dtype=types.FLOAT")
+        labels = values.astype(self._label_type)
+        return payloads.part(start, payloads.sizes - start), Ragged(
+            labels, counts[:, np.newaxis]
+        ) if self._as_arrays else labels

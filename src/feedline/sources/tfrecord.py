@@ -1,0 +1,105 @@
+"""TFRecord files of `tf.train.Example`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from feedline import tfrecord
+from feedline.core.blobs import Blobs
+from feedline.core.buffers import BufferPool
+from feedline.core.errors import DataError, refuse
+from feedline.core.ragged import Ragged
+from feedline.sources.formats.framing import BROKEN, TFRECORD, find_records, read_index_file, starts_tfrecord
+from feedline.sources.formats.protobuf import Messages
+from feedline.sources.paths import stamp_of
+from feedline.sources.records import RecordSource, index_paths_for
+
+_LISTS = {tfrecord.string: 1, tfrecord.float32: 2, tfrecord.int64: 3}  # their fields in a Feature
+
+
+class TFRecordSource(RecordSource):
+    framing = TFRECORD
+
+    def __init__(
+        self,
+        patterns: list[str],
+        index_patterns: list[str] | None,
+        features: dict[str, tfrecord.Feature] | None,
+        cache_dir: str | None,
+    ) -> None:
+        self._features, self._index_paths = features, index_paths_for(patterns, index_patterns)
+        super().__init__(patterns, cache_dir, self._index_paths, [*map(stamp_of, self._index_paths)])
+
+    def starts_plainly(self, path: str, start: bytes) -> bool:
+        return starts_tfrecord(start)
+
+    def find(self, number: int, file: int, size: int) -> np.ndarray:
+        if not self._index_paths:
+            return find_records(TFRECORD, file, size)
+        records = read_index_file(self._index_paths[number])
+        if records.sum(axis=1).max(initial=0) < size:
+            raise DataError(
+                f"{self._index_paths[number]} ends before {self.paths[number]} does. Leave `index_path` out."
+            )
+        records[records[:, 1] > size - records[:, 0], 1] = BROKEN
+        return records
+
+    def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:
+        payloads = records.part(12, records.sizes - 16)
+        if self._features is None:
+            return (payloads,)
+        examples = Messages.of(payloads)
+        entries = examples.every(1)[0].every(1)[0]
+        keys, results = entries.one(1), []
+        for name, feature in self._features.items():
+            named = entries[keys.equal(name.encode())]
+            results.append(_values(name, feature, examples.spread(named.one(2), named.rows)))
+        return tuple(results)
+
+
+def _values(name: str, feature: tfrecord.Feature, stored: Messages) -> Any:
+    lists, parents = stored.every(_LISTS[feature.dtype])
+    quoted = repr(name).replace("{", "{{").replace("}", "}}")
+    if len(lists) < len(stored):
+        for other in set(_LISTS) - {feature.dtype}:
+            wrong = np.bincount(stored.every(_LISTS[other])[1], minlength=len(stored))
+            refuse(wrong, f"its feature {quoted} holds {other}, not {feature.dtype}", remedy="Correct `features`")
+    values: Any
+    if feature.dtype == tfrecord.string:
+        values, holders = lists.every(1)
+    else:
+        values, holders = lists.numbers(1, np.int64 if feature.dtype == tfrecord.int64 else np.float32)
+    rows = parents[holders]
+    counts, wanted = np.bincount(rows, minlength=len(stored)), math.prod(feature.shape)
+
+    if feature.is_list:
+        refuse(
+            counts % wanted,
+            f"its feature {quoted} has {{}} values, not rows of {wanted}",
+            counts,
+            remedy="Correct `features`",
+        )
+        shapes = np.tile((0, *feature.shape), (len(stored), 1))
+        shapes[:, 0] = counts // wanted
+        return Ragged(_objects(values) if feature.dtype == tfrecord.string else values, shapes)
+    missing = counts == 0
+    if feature.default is None:
+        refuse(missing, f"it has no feature {quoted}", remedy="Check the name, or give the feature a default")
+    remedy = "Use VarLenFeature for a list, and index it with [0] for its first value"
+    refuse((counts != wanted) & ~missing, f"its feature {quoted} has {{}} values, not {wanted}", counts, remedy=remedy)
+    if feature.dtype == tfrecord.string and wanted == 1:
+        strings = stored.spread(values, rows).blobs
+        for row in np.flatnonzero(missing).tolist():
+            strings[row] = feature.default.encode() if isinstance(feature.default, str) else bytes(feature.default)
+        return strings
+    values = _objects(values) if feature.dtype == tfrecord.string else values
+    result = np.empty((len(stored), wanted), values.dtype)
+    result[~missing] = values.reshape(-1, wanted)
+    if feature.default is not None:
+        result[missing] = np.reshape(feature.default, -1)
+    return result.reshape(len(stored), *feature.shape)
+
+
+def _objects(strings: Messages) -> np.ndarray:
+    return np.array([strings.blobs[number] for number in range(len(strings))], object)
