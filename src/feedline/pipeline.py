@@ -153,10 +153,15 @@ class Pipeline:
         """The next batch, on through the epochs. At the end of an external source it raises `StopIteration`."""
         with self._lock:
             supplies = [self._feeding().check(name, data, self.batch_size) for name, data in inputs.items()]
-            for supply, data in zip(supplies, inputs.values(), strict=True):
-                supply.feed(data)
-            self._progress.cursor = self._schedule().settle(self._progress.cursor)
-            if (batch := self._next_batch()) is not None:
+            fed = {supply: supply.feed(data) for supply, data in zip(supplies, inputs.values(), strict=True)}
+            try:
+                self._progress.cursor = self._schedule().settle(self._progress.cursor)
+                batch = self._next_batch()
+            except PipelineError:  # left in the queue, these would be paired with the next call's inputs
+                for supply, item in fed.items():
+                    supply.withdraw(item)
+                raise
+            if batch is not None:
                 return batch
             if all(op.runs_on for op in self._feeding().supplies):
                 self._progress.end_epoch()

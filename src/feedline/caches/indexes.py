@@ -37,13 +37,13 @@ def kept(folder: str | None, name: str, build: Callable[[], Arrays], is_current:
     if folder is None:
         return build()
     path = os.path.join(folder, name + ".npz")
-    with contextlib.suppress(Exception), np.load(path, allow_pickle=False) as archive:  # a zip checks its members
-        arrays = dict(archive)
+    with contextlib.suppress(Exception), np.load(path, allow_pickle=False) as archive:
+        arrays = dict(archive) if archive.zip.testzip() is None else {}  # loading alone can stop short of a checksum
         if arrays.pop("names").tolist() == sorted(arrays) and is_current(arrays):
             return arrays
     arrays = build()
     with contextlib.suppress(OSError):
         os.makedirs(folder, exist_ok=True)
         with written_whole(path) as file:
-            np.savez(file, allow_pickle=False, names=np.array(sorted(arrays)), **arrays)
+            np.savez(file, names=np.array(sorted(arrays)), **arrays)  # type: ignore[arg-type]
     return arrays

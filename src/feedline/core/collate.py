@@ -54,6 +54,7 @@ def collate(samples: Sequence[Any] | np.ndarray, dtype: np.dtype, shape: Shape) 
     if dtype == np.uint8 and shape == (None,) and all(isinstance(sample, BYTES) for sample in samples):
         return Blobs.of_bytes([bytes(sample) for sample in samples])
     if isinstance(samples, np.ndarray) and samples.dtype == dtype and len(samples) and fits(samples.shape[1:], shape):
+        samples = samples.copy()  # the caller may write to a batch that a peek then gives again
         return Ragged(samples.reshape(-1), np.tile(samples.shape[1:], (len(samples), 1))) if None in shape else samples
     arrays, reasons = [], {}
     for row, sample in enumerate(samples):

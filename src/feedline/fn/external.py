@@ -9,7 +9,7 @@ from feedline.graph.examples import for_each_output
 from feedline.graph.inputs import ExternalOp, Stated
 from feedline.graph.node import Node
 from feedline.graph.tracing import operator_with_hints
-from feedline.sources.supplies import supply_for
+from feedline.sources.supplies import is_one_pass, supply_for
 
 
 @operator_with_hints(("parallel", "prefetch_queue_depth", "no_copy", "blocking", "use_copy_kernel"))
@@ -33,8 +33,8 @@ def external_source(
     one_of_these("cycle", cycle, None, False, True, "no", "quiet", "raise")
     if source is None and (name is None or num_outputs is not None or not batch):
         raise PipelineError("needs a `source`, or else a `name` by which to feed it batches for its one output.")
-    if cycle in (True, "quiet", "raise") and inspect.isgenerator(source):
-        raise PipelineError("cannot cycle through a generator. Pass the generator function itself.")
+    if cycle in (True, "quiet", "raise") and is_one_pass(source):
+        raise PipelineError("cannot cycle through an iterator. Pass the collection, or the generator function itself.")
     keys = range(1 if num_outputs is None else whole_number("num_outputs", num_outputs, 1))
     arguments = {"layout": layout, "shape": shape, "dtype": dtype, "ndim": ndim}
     stated = [Stated(*each) for each in zip(*(for_each_output(*pair, keys) for pair in arguments.items()), strict=True)]

@@ -10,6 +10,8 @@ from feedline.core.errors import PipelineError
 from feedline.graph.spec import ENCODED, TEXT, Spec
 from feedline.types import DTypeLike, numpy_dtype
 
+MOST_TRIED = 16
+"""Samples, in search of a whole one to learn from."""
 _MOST_CHANNELS = 4
 
 

@@ -75,7 +75,8 @@ class Engine:
         return made
 
     def _collect(self, request: Request) -> None:
-        while self._orders and self._orders[0].first != request:
+        has_moved = self._feeder is not None and self._feeder.move_to(request.schedule, request.cursor)
+        while self._orders and (has_moved or self._orders[0].first != request):
             self._workers.cancel(self._orders.popleft().job)
         while len(self._orders) <= self._depth:
             following = request._replace(cursor=self._orders[-1].cursors[-1]) if self._orders else request

@@ -49,7 +49,7 @@ class Feeder:
     def __init__(self, outputs: list[Node]) -> None:
         self.supplies = {op: op.make_supply() for op in ops_behind(outputs) if isinstance(op, ExternalOp)}
         self._feeds: dict[Cursor, Feed] = {}
-        self._next: Cursor | None = None
+        self._schedule: Schedule | None = None
 
     def check(self, name: str, batch: Any, batch_size: int) -> Fed:
         named = {op.name: supply for op, supply in self.supplies.items() if isinstance(supply, Fed)}
@@ -80,29 +80,36 @@ class Feeder:
             if isinstance(deferred, DeferredOp):
                 deferred.resolve()
 
+    def move_to(self, schedule: Schedule, cursor: Cursor) -> bool:
+        """This batch is wanted now. Returns whether the feeds that were pulled ahead no longer hold."""
+        first = next((place for place, feed in self._feeds.items() if place == cursor or not feed.is_used), cursor)
+        if first == cursor and schedule == self._schedule:
+            return False
+        for place, feed in reversed(self._feeds.items()):
+            if place == cursor or not feed.is_used:
+                self._give_back(feed)
+        self._feeds, self._schedule = {}, schedule
+        return True
+
     def at(self, schedule: Schedule, cursor: Cursor) -> Feed:
         if cursor not in self._feeds:
-            if cursor != self._next:
-                for feed in reversed(self._feeds.values()):
-                    self._give_back(feed)
-                self._feeds.clear()
             feed = self._pull(schedule, cursor)
             if isinstance(feed.failure, NotFed):
                 return feed
-            self._feeds[cursor], self._next = feed, schedule.after(cursor)
+            self._feeds[cursor] = feed
         return self._feeds[cursor]
 
     def use(self, cursor: Cursor) -> None:
         """Its batch's turn has come."""
         if (feed := self._feeds.get(cursor)) is not None:
             feed.is_used = True
-            self._feeds = {place: kept for place, kept in self._feeds.items() if place >= cursor}
+            self._feeds = {place: kept for place, kept in self._feeds.items() if place == cursor or not kept.is_used}
             if feed.failure or feed.is_end or not all(supply.can_replay for supply in self.supplies.values()):
                 del self._feeds[cursor]
 
     def _give_back(self, feed: Feed) -> None:
         for op, items in feed.items.items():
-            self.supplies[op].give_back([] if feed.is_used else items)
+            self.supplies[op].give_back(items)
         feed.items = {}
 
     def _pull(self, schedule: Schedule, cursor: Cursor) -> Feed:
@@ -113,9 +120,11 @@ class Feeder:
                     supply.start_epoch()
                 feed.items[op] = []
                 self._take(op, feed, schedule.steps_before(cursor))
-        except Exception as error:
-            feed.failure = error
+        except BaseException as error:
             self._give_back(feed)
+            if not isinstance(error, Exception):  # Ctrl-C does not wait for the batch's turn
+                raise
+            feed.failure = error
             return feed
         try:
             self._count(feed, schedule)

@@ -51,6 +51,7 @@ class Database:
             self._environment = lmdb.open(file, subdir=False, readonly=True, lock=False, readahead=False)
         except lmdb.Error as error:
             raise DataError(f"{file} cannot be opened as an LMDB database: {error}") from None
+        self.count = self._environment.stat()["entries"]
         self._needed = (self._environment.info()["last_pgno"] + 1) * self._environment.stat()["psize"]
 
     @contextlib.contextmanager
@@ -69,8 +70,6 @@ class Database:
         """Up to so many records, each as a batch of one."""
         with self.reading() as transaction:
             values = list(itertools.islice(transaction.cursor().iternext(keys=False), count))
-        if not values:
-            raise DataError(f"{self.file} holds no records.")
         return [Blobs.of_bytes([value]) for value in values]
 
 
@@ -87,6 +86,10 @@ class LmdbSource(StoredSource):
             lambda old: old["version"] == version,
         )
         self._keys, self._starts, self._firsts = index["keys"], index["starts"], index["firsts"]
+        if not len(self):
+            raise DataError(f"{self.location} holds no records.")
+        samples = (record[0] for database in self._databases for record in database.first(1))
+        self._fingerprint = fingerprint_of([self._keys, self._starts, self._firsts, *samples])
 
     def _index(self) -> Arrays:
         keys, starts, firsts = bytearray(), array.array("q", [0]), [0]
@@ -95,6 +98,8 @@ class LmdbSource(StoredSource):
                 for key in transaction.cursor().iternext(values=False):
                     keys += key
                     starts.append(len(keys))
+            if (found := len(starts) - 1 - firsts[-1]) != database.count:
+                raise DataError(f"{database.file} is corrupt: it states {database.count} records, but has {found}.")
             firsts.append(len(starts) - 1)
         return {
             "keys": np.frombuffer(keys, np.uint8),
@@ -112,8 +117,7 @@ class LmdbSource(StoredSource):
         return self._firsts.searchsorted(indices, "right") - 1
 
     def fingerprint(self) -> str:
-        samples = (database.first(1)[0][0] for database in self._databases)
-        return fingerprint_of([self._keys, self._starts, self._firsts, *samples])
+        return self._fingerprint
 
     def name(self, index: int) -> str:
         number, key = self._number_of(index), self._key(index).decode(errors="backslashreplace")

@@ -17,7 +17,6 @@ from feedline.sources.formats.framing import (
     MIDDLE,
     RECORDIO,
     RECORDIO_MAGIC,
-    WHOLE,
     find_records,
     read_index_file,
 )
@@ -27,8 +26,9 @@ from feedline.sources.records import RecordSource, index_paths_for
 _MAGIC = RECORDIO_MAGIC.to_bytes(4, "little")
 _LENGTH = (1 << 29) - 1
 _CHUNK_BYTES, _HEADER_BYTES = 8, 24
+_FACE_LABELS = 2
 _BOOKKEEPING_BYTES = 40  # two labels and no image
-_BOOKKEEPING = _MAGIC + struct.pack("<II", _BOOKKEEPING_BYTES - _CHUNK_BYTES, 2)
+_BOOKKEEPING = _MAGIC + struct.pack("<II", _BOOKKEEPING_BYTES - _CHUNK_BYTES, _FACE_LABELS)
 
 
 def has_label_arrays(path: str) -> bool:
@@ -90,8 +90,8 @@ class RecordIOSource(RecordSource):
             return _without_bookkeeping(find_records(RECORDIO, file, size), file)
         offsets = np.sort(read_index_file(self._index_paths[number])[:, 1])
         records = np.stack([offsets, np.diff(offsets.clip(max=size), append=size)], axis=1)
-        word = int.from_bytes(os.pread(file, 4, offsets.max(initial=0) + 4), "little")
-        if word >> 29 == WHOLE and offsets.max(initial=0) + _CHUNK_BYTES + (word & _LENGTH) + 3 < size:
+        unlisted = find_records(RECORDIO, file, size, int(offsets.max(initial=0)))[1:]
+        if (unlisted[:, 1] != BROKEN).any():
             raise DataError(
                 f"{self._index_paths[number]} ends before {self.paths[number]} does. Leave `index_path` out."
             )
@@ -116,6 +116,8 @@ class RecordIOSource(RecordSource):
         extra = payloads.pack(4).view(np.uint32)[:, 0].astype(np.int64)
         start = _HEADER_BYTES + 4 * extra
         refuse(payloads.sizes <= start, "it has a header but no image", remedy="Repair the file")
+        if not self._as_arrays:
+            refuse(extra > _FACE_LABELS, "it has {} labels, not one as the first has", extra, remedy="Repair the file")
         counts = np.maximum(extra, 1)
         stored = payloads.part(np.where(extra > 0, _HEADER_BYTES, 4), 4 * counts)
         values = (stored.to_ragged().values if self._as_arrays else stored.pack(4)).view(np.float32).reshape(-1)
@@ -126,6 +128,5 @@ class RecordIOSource(RecordSource):
             )
             refuse(wrong, "its label is not a whole number", remedy="Pass label_dtype=types.FLOAT")
         labels = values.astype(self._label_type)
-        return payloads.part(start, payloads.sizes - start), Ragged(
-            labels, counts[:, np.newaxis]
-        ) if self._as_arrays else labels
+        images = payloads.part(start, payloads.sizes - start)
+        return images, Ragged(labels, counts[:, np.newaxis]) if self._as_arrays else labels

@@ -96,6 +96,13 @@ class RecordSource(StoredSource):
             raise DataError(f"{self.location} holds no records.")
         self._texts = [np.frombuffer(os.fsencode(content.path) + b"\0", np.uint8) for content in self._contents]
         self._names = np.array([address_of(text) for text in self._texts], np.int64)
+        ends = (
+            self.peek(number, at, 1024)
+            for number, size in enumerate(self._file_sizes.tolist())
+            for at in (0, size - 1024)
+        )
+        # Taken now, so that a file that vanishes later cannot fail a checkpoint.
+        self._fingerprint = fingerprint_of([self.records, self._firsts, *ends])
 
     @abc.abstractmethod
     def find(self, number: int, file: int, size: int) -> np.ndarray:
@@ -133,12 +140,7 @@ class RecordSource(StoredSource):
             return os.pread(file.fileno(), size, max(offset, 0))
 
     def fingerprint(self) -> str:
-        ends = (
-            self.peek(number, at, 1024)
-            for number, size in enumerate(self._file_sizes.tolist())
-            for at in (0, size - 1024)
-        )
-        return fingerprint_of([self.records, self._firsts, *ends])
+        return self._fingerprint
 
     def name(self, index: int) -> str:
         number = self.file_of(index)

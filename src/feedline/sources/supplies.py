@@ -34,10 +34,19 @@ class Supply(abc.ABC):
 
     def __init__(self) -> None:
         self._waiting: collections.deque[Any] = collections.deque()
+        self._has_ended = False
 
     def take(self, place: SampleInfo | BatchInfo) -> Any:
         """Raises `StopIteration` at the end of an epoch."""
-        return self._waiting.popleft() if self._waiting else _snapshot(self._fresh(place))
+        if self._waiting:
+            return self._waiting.popleft()
+        if self._has_ended:  # asked again, many sources would start their next pass
+            raise StopIteration
+        try:
+            return _snapshot(self._fresh(place))
+        except StopIteration:
+            self._has_ended = not self.can_resume
+            raise
 
     @abc.abstractmethod
     def _fresh(self, place: Any) -> Any: ...
@@ -45,8 +54,8 @@ class Supply(abc.ABC):
     def give_back(self, items: list[Any]) -> None:
         self._waiting.extendleft(reversed(items))
 
-    def start_epoch(self) -> None:  # noqa: B027 (most have nothing to do)
-        pass
+    def start_epoch(self) -> None:
+        self._has_ended = False
 
 
 class Fed(Supply):
@@ -56,8 +65,13 @@ class Fed(Supply):
         super().__init__()
         self._name = name
 
-    def feed(self, batch: Any) -> None:
-        self._waiting.append(_snapshot(batch))
+    def feed(self, batch: Any) -> Any:
+        self._waiting.append(item := _snapshot(batch))
+        return item
+
+    def withdraw(self, item: Any) -> None:
+        if self._waiting and self._waiting[-1] is item:
+            self._waiting.pop()
 
     def _fresh(self, place: Any) -> Any:
         raise NotFed(f"The input {self._name!r} has no data. Pass it to run(), or to feed_input() first.")
@@ -79,6 +93,15 @@ class Indexed(Supply):
         pass
 
 
+class Called(Supply):
+    def __init__(self, function: Callable[[], Any]) -> None:
+        super().__init__()
+        self._function = function
+
+    def _fresh(self, place: Any) -> Any:
+        return self._function()
+
+
 class Iterated(Supply):
     def __init__(self, start: Callable[[], Iterator[Any]], restarts: bool, endless: bool) -> None:
         super().__init__()
@@ -87,7 +110,8 @@ class Iterated(Supply):
         self._drawn = 0
 
     def _fresh(self, place: Any) -> Any:
-        self._iterator = self._iterator or self._start()
+        if self._iterator is None:
+            self._iterator = self._start()
         try:
             item = next(self._iterator)
         except StopIteration:
@@ -99,7 +123,9 @@ class Iterated(Supply):
         return item
 
     def start_epoch(self) -> None:
-        if self._restarts and not self._endless and self._drawn > len(self._waiting):
+        super().start_epoch()
+        is_at_start = self._drawn == len(self._waiting)
+        if self._restarts and not self._endless and not is_at_start:
             self._iterator, self._drawn = None, 0
             self._waiting.clear()
 
@@ -114,12 +140,12 @@ def _item_of(items: Any, place: SampleInfo | BatchInfo) -> Any:
     return items[_number(place)]
 
 
-def _calls(function: Callable[[], Any]) -> Iterator[Any]:
-    try:
-        while True:
-            yield function()
-    except StopIteration:
-        return
+def is_one_pass(source: Any) -> bool:
+    """An iterator, unless its own `__iter__` does something to rewind it, as in DALI's examples."""
+    if not isinstance(source, Iterator):
+        return False
+    start = type(source).__iter__
+    return not (inspect.isfunction(start) and start.__code__.co_names)
 
 
 def _takes_argument(function: Callable[..., Any]) -> bool:
@@ -141,9 +167,9 @@ def supply_for(source: Any, name: str | None, endless: bool, wants_info: bool) -
     if isinstance(source, Sequence | np.ndarray) and not endless:
         return Indexed(lambda place: _item_of(source, place))
     if isinstance(source, Iterable):
-        return Iterated(lambda: iter(source), not inspect.isgenerator(source), endless)
+        return Iterated(lambda: iter(source), not is_one_pass(source), endless)
     if not callable(source) or endless:
         raise PipelineError("`source` must be an iterable or a generator function, or without `cycle` any callable.")
     if _takes_argument(source):
         return Indexed(lambda place: source(place if wants_info else place.iteration))
-    return Iterated(lambda: _calls(source), False, False)
+    return Called(source)

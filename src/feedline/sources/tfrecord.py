@@ -91,14 +91,19 @@ def _values(name: str, feature: tfrecord.Feature, stored: Messages) -> Any:
     if feature.dtype == tfrecord.string and wanted == 1:
         strings = stored.spread(values, rows).blobs
         for row in np.flatnonzero(missing).tolist():
-            strings[row] = feature.default.encode() if isinstance(feature.default, str) else bytes(feature.default)
+            strings[row] = _as_bytes(feature.default)
         return strings
     values = _objects(values) if feature.dtype == tfrecord.string else values
     result = np.empty((len(stored), wanted), values.dtype)
     result[~missing] = values.reshape(-1, wanted)
     if feature.default is not None:
-        result[missing] = np.reshape(feature.default, -1)
+        defaults = np.array(feature.default, values.dtype).reshape(-1)
+        result[missing] = np.array([*map(_as_bytes, defaults)], object) if values.dtype == object else defaults
     return result.reshape(len(stored), *feature.shape)
+
+
+def _as_bytes(text: str | bytes) -> bytes:
+    return text.encode() if isinstance(text, str) else bytes(text)
 
 
 def _objects(strings: Messages) -> np.ndarray:

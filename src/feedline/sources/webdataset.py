@@ -33,9 +33,11 @@ class WebDatasetSource(RecordSource):
 
     def find(self, number: int, file: int, size: int) -> np.ndarray:
         samples = find_samples(file, size, [part.extensions for part in self._parts], self._ignore_case)
-        return (
-            samples[samples[:, 2:].all(axis=1) | (samples[:, 1] == BROKEN)] if self._if_missing == "skip" else samples
-        )
+        is_whole, is_broken = samples[:, 2:].all(axis=1), samples[:, 1] == BROKEN
+        # A sample beside damage has probably lost its member there, so the damage's error stands for it.
+        beside = np.pad(is_broken, 1)
+        may_lack = ~(beside[:-2] | beside[2:]) & (self._if_missing != "skip")
+        return samples[is_whole | is_broken | may_lack]
 
     def name(self, index: int) -> str:
         with contextlib.suppress(OSError):

@@ -9,6 +9,7 @@ from feedline.core.blobs import Blobs
 from feedline.core.errors import BadSamples, DataError
 from feedline.fn.readers.order import order_options, reader
 from feedline.graph.arguments import one_of_these, whole_number
+from feedline.graph.examples import MOST_TRIED
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Node
 from feedline.graph.pictures import LayoutOp
@@ -26,11 +27,14 @@ Output = tuple[Spec, Callable[[Any], Any]]
 
 def _ask_the_first(paths: list[str], question: Callable[[Blobs], Any]) -> Any:
     """Of the first record that is whole."""
-    for record in Database.at(expand(paths)[0]).first(16):
+    reason = None
+    for record in (record for path in expand(paths) for record in Database.at(path).first(MOST_TRIED)):
         try:
             return question(record)
         except BadSamples as bad:
             reason = bad
+    if reason is None:
+        raise DataError(f"{paths[0]} holds no records.")
     raise DataError(f"{paths[0]}, record 0 and those after it: {reason}. Is it a database of this kind?")
 
 

@@ -10,7 +10,7 @@ from feedline.core.errors import DataError, PipelineError
 from feedline.fn.readers.order import order_options, reader
 from feedline.fn.slicing import slice
 from feedline.graph.arguments import at_most_one
-from feedline.graph.examples import spec_like
+from feedline.graph.examples import MOST_TRIED, spec_like
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Node
 from feedline.graph.spec import ENCODED, INT64
@@ -31,7 +31,6 @@ from feedline.sources.paths import Path, absolute
 _SLICE_NAMES = {
     f"{relative}roi_{bound}": relative + bound for relative in ("", "rel_") for bound in ("start", "end", "shape")
 }
-_MOST_TRIED = 16
 
 
 class _Files:
@@ -132,7 +131,7 @@ def numpy(
 
 def _first_array(root: str, listing: Listing) -> Any:
     reasons = []
-    for path in (os.path.join(root, listing[number]) for number in range(min(len(listing), _MOST_TRIED))):
+    for path in (os.path.join(root, listing[number]) for number in range(min(len(listing), MOST_TRIED))):
         try:
             return array_in(read_slowly(path))
         except (OSError, ValueError) as error:

@@ -1,5 +1,6 @@
 """Data that the program already has."""
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from PIL import Image
 from feedline.core.collate import BYTES, as_array
 from feedline.core.errors import PipelineError
 from feedline.fn.readers.order import order_options, reader
-from feedline.graph.examples import for_each_output, spec_like
+from feedline.graph.examples import MOST_TRIED, for_each_output, spec_like
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Node
 from feedline.graph.spec import Spec
@@ -77,6 +78,14 @@ def arrays(*columns: Any, layout: Any = None, **order: Any) -> Any:
     return _shaped_like(list(named), op.outputs)
 
 
+def _first_item(source: Any) -> dict[Any, Any]:
+    """That can be had, since a bad one is for `on_error` to deal with."""
+    for index in range(min(len(source), MOST_TRIED)):
+        with contextlib.suppress(Exception):
+            return parts_of(source[index])
+    return parts_of(source[0])
+
+
 @reader
 def dataset(
     source: Any,
@@ -97,7 +106,7 @@ def dataset(
         raise PipelineError(
             "needs an object with __len__, __getitem__ and an item. For a stream, use fn.external_source."
         )
-    first = parts_of(source[0])
+    first = _first_item(source)
     names = list(first if keys is None else keys)
     if not names or not set(names) <= set(first):
         raise PipelineError(f"`keys` must be some of {list(first)}.")

@@ -93,11 +93,11 @@ def starts_tfrecord(start: bytes) -> bool:
     return len(start) >= 12 and _is_header(TFRECORD, address_of(np.frombuffer(start, np.uint8)))
 
 
-def find_records(framing: int, file: int, file_size: int) -> np.ndarray:
+def find_records(framing: int, file: int, file_size: int, start: int = 0) -> np.ndarray:
     """A row of offset and size for each."""
 
     def parts() -> Iterator[np.ndarray]:
-        offset, buffer, found = 0, np.empty(_BUFFER + 16, np.uint8), np.empty((_RECORDS_A_CALL, 2), np.int64)
+        offset, buffer, found = start, np.empty(_BUFFER + 16, np.uint8), np.empty((_RECORDS_A_CALL, 2), np.int64)
         yield found[:0]
         while offset < file_size:
             count, offset = _find_some(framing, file, offset, file_size, address_of(buffer), found)

@@ -19,6 +19,7 @@ _FILE, _OLD_FILE, _CONTIGUOUS, _HARD_LINK, _SOFT_LINK, _LONG_NAME, _EXTENDED = b
 _DOT, _SLASH, _SPACE, _ZERO, _UPPER_A, _UPPER_Z = b"./ 0AZ"
 _LONGEST_TEXT, _LONGEST_SEARCH = 1 << 16, 1 << 26
 _BLANK, _INVALID = -1, -2
+_FIRST_ROOM = 1 << 22  # samples; a row for each block of a very large file would be refused by the system
 
 
 @routine
@@ -164,5 +165,9 @@ def find_samples(file: int, file_size: int, outputs: list[list[str]], ignore_cas
     ]
     extensions = np.array([(address_of(text), output) for text, output in texts], np.int64)
     memory = np.zeros(4 * _LONGEST_TEXT, np.uint8)
-    found = np.zeros((file_size // BLOCK + 3, 2 + len(outputs)), np.int64)  # only the rows that are used take memory
-    return found[: _find(file, file_size, extensions, ignore_case, address_of(memory), found)].copy()
+    room = min(file_size // BLOCK + 4, _FIRST_ROOM)
+    while True:
+        found = np.zeros((room, 2 + len(outputs)), np.int64)  # only the rows that are used take memory
+        if (count := _find(file, file_size, extensions, ignore_case, address_of(memory), found)) < room - 1:
+            return found[:count].copy()
+        room *= 8
