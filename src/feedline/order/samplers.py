@@ -67,7 +67,8 @@ class Subset(Sampler):
         def of_epoch(epoch: int) -> np.ndarray:
             given = self.indices(epoch) if callable(self.indices) else self.indices
             indices = np.array(given if hasattr(given, "__array__") else list(given))
-            if indices.ndim != 1 or indices.dtype.kind not in "iu" or not 0 <= indices.min() <= indices.max() < size:
+            is_list = indices.ndim == 1 and len(indices) > 0 and indices.dtype.kind in "iu"
+            if not is_list or not 0 <= indices.min() <= indices.max() < size:
                 raise PipelineError(f"A sampler's indices must be one or more whole numbers from 0 to {size - 1}.")
             return indices.astype(np.int64)
 

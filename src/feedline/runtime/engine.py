@@ -80,14 +80,11 @@ class Engine:
             self._workers.cancel(self._orders.popleft().job)
         while len(self._orders) <= self._depth:
             following = request._replace(cursor=self._orders[-1].cursors[-1]) if self._orders else request
-            feed = self._feeder.at(following.schedule, following.cursor) if self._feeder else None
-            if feed is None or not (feed.is_end or feed.failure):
-                self._submit(following, feed)
-            elif self._orders:
-                break
-            else:
+            if (instead := self._start(following)) is not None:
+                if self._orders:  # it waits for its turn
+                    break
                 self._used(request)
-                self._ready.append((request, Made(failure=feed.failure, is_end=feed.is_end)))
+                self._ready.append((request, instead))
                 return
         order, started = self._orders[0], time.perf_counter()
         try:
@@ -105,6 +102,17 @@ class Engine:
     def _used(self, request: Request) -> None:
         if self._feeder is not None:
             self._feeder.use(request.cursor)
+
+    def _start(self, request: Request) -> Made | None:
+        """Returns the end or the failure that comes instead of this batch, if one does."""
+        try:
+            feed = self._feeder.at(request.schedule, request.cursor) if self._feeder else None
+            if feed is not None and (feed.is_end or feed.failure):
+                return Made(failure=feed.failure, is_end=feed.is_end)
+            self._submit(request, feed)
+        except Exception as error:  # a sampler may be the user's function
+            return Made(failure=error)
+        return None
 
     def _submit(self, request: Request, feed: Feed | None) -> None:
         schedule, cursor, seed = request

@@ -3,8 +3,11 @@
 import contextlib
 import fcntl
 import glob
+import gzip
 import os
 import shutil
+import zlib
+from types import ModuleType
 from typing import IO, NamedTuple
 
 from isal import igzip, isal_zlib
@@ -57,6 +60,14 @@ class Inflater:
         return Inflated(name, is_whole)
 
 
+def inflated_start(path: str, size: int) -> bytes:
+    """Of a file that may or may not be gzip."""
+    with contextlib.suppress(OSError, EOFError, zlib.error), gzip.open(path) as source:
+        return source.read(size)
+    with open(path, "rb") as file:
+        return file.read(size)
+
+
 def _checksum(path: str) -> int:
     checksum = 0
     with open(path, "rb") as file:
@@ -65,10 +76,10 @@ def _checksum(path: str) -> int:
     return checksum
 
 
-def _copy(path: str, target: IO[bytes], room: int) -> bool:
+def _copy(path: str, target: IO[bytes], room: int, library: ModuleType = igzip) -> bool:
     """False if the file is cut short, which keeps its start, or corrupt, which keeps nothing."""
     most = max(_ALWAYS_ALLOWED, _MOST_RATIO * os.path.getsize(path))
-    with igzip.open(path, "rb") as source:
+    with library.open(path, "rb") as source:
         try:
             while chunk := source.read1(_CHUNK):
                 if target.tell() + len(chunk) > most:
@@ -81,8 +92,11 @@ def _copy(path: str, target: IO[bytes], room: int) -> bool:
                     )
                 target.write(chunk)
         except EOFError:
+            if library is igzip:  # which drops the last megabyte that it had inflated
+                target.seek(0)
+                _copy(path, target, room, gzip)
             return False
-        except (igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]
+        except (gzip.BadGzipFile, zlib.error, isal_zlib.error):  # type: ignore[misc]
             target.truncate(0)
             return False
     return True

@@ -1,6 +1,7 @@
 """LMDB databases, through the `lmdb` package. They are opened read-only and without a lock file."""
 
 import array
+import collections
 import contextlib
 import itertools
 import os
@@ -16,6 +17,7 @@ from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, DataError
 from feedline.core.tasks import Claims, Steps, Task
+from feedline.sources.formats.lmdb_pages import checked_leaves
 from feedline.sources.paths import expand, stamp_of
 from feedline.sources.source import StoredSource, fingerprint_of
 
@@ -51,8 +53,8 @@ class Database:
             self._environment = lmdb.open(file, subdir=False, readonly=True, lock=False, readahead=False)
         except lmdb.Error as error:
             raise DataError(f"{file} cannot be opened as an LMDB database: {error}") from None
-        self.count = self._environment.stat()["entries"]
-        self._needed = (self._environment.info()["last_pgno"] + 1) * self._environment.stat()["psize"]
+        self.count, self._page_size = (self._environment.stat()[name] for name in ("entries", "psize"))
+        self._needed = (self._environment.info()["last_pgno"] + 1) * self._page_size
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Any]:
@@ -66,9 +68,14 @@ class Database:
         except self.error as error:
             raise OSError(0, f"the database is corrupt or has changed ({error})", self.file) from None
 
+    def check(self, leaves: int | None = None) -> None:
+        """The first so many leaves of the tree, or all. Raises `OSError`."""
+        collections.deque(itertools.islice(checked_leaves(self.file, self._page_size), leaves), maxlen=0)
+
     def first(self, count: int) -> list[Blobs]:
         """Up to so many records, each as a batch of one."""
         with self.reading() as transaction:
+            self.check(count + 1)
             values = list(itertools.islice(transaction.cursor().iternext(keys=False), count))
         return [Blobs.of_bytes([value]) for value in values]
 
@@ -95,6 +102,7 @@ class LmdbSource(StoredSource):
         keys, starts, firsts = bytearray(), array.array("q", [0]), [0]
         for database in self._databases:
             with database.reading() as transaction:
+                database.check()
                 for key in transaction.cursor().iternext(values=False):
                     keys += key
                     starts.append(len(keys))

@@ -34,13 +34,20 @@ def _numbered(pattern: str, room: int) -> list[str]:
     return [f"{pattern[: found.start()]}{number:0{len(found[1])}}{ending}" for number in numbers for ending in endings]
 
 
+def _matches(pattern: str) -> list[str]:
+    folder = os.path.dirname(pattern)
+    while not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    return sorted(glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True))
+
+
 def expand(patterns: list[str]) -> list[str]:
     """Each glob's matches are sorted. A name that exists is never taken for a pattern."""
     paths = []
     for pattern in (
         each for given in patterns for each in ([given] if os.path.exists(given) else _numbered(given, _MOST_FILES))
     ):
-        matches = [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
+        matches = [pattern] if os.path.exists(pattern) else _matches(pattern)
         if not matches:
             raise DataError(f"No file matches {pattern}.")
         paths += matches

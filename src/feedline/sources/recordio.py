@@ -20,6 +20,8 @@ from feedline.sources.formats.framing import (
     find_records,
     read_index_file,
 )
+from feedline.sources.formats.labels import is_not_whole
+from feedline.sources.inflating import inflated_start
 from feedline.sources.paths import stamp_of
 from feedline.sources.records import RecordSource, index_paths_for
 
@@ -33,8 +35,10 @@ _BOOKKEEPING = _MAGIC + struct.pack("<II", _BOOKKEEPING_BYTES - _CHUNK_BYTES, _F
 
 def has_label_arrays(path: str) -> bool:
     """InsightFace's images have two labels, of which only the first means anything."""
+    if not os.path.isfile(path):  # opening the source says so
+        return False
+    start = inflated_start(path, len(_BOOKKEEPING))
     with open(path, "rb") as file:
-        start = file.read(16)
         file.seek(max(os.path.getsize(path) - _BOOKKEEPING_BYTES, 0))
         is_faces = start.startswith(_BOOKKEEPING) or file.read().startswith(_BOOKKEEPING)
     return start.startswith(_MAGIC) and int.from_bytes(start[8:12], "little") > 1 and not is_faces
@@ -123,7 +127,7 @@ class RecordIOSource(RecordSource):
         values = (stored.to_ragged().values if self._as_arrays else stored.pack(4)).view(np.float32).reshape(-1)
         if self._label_type.kind != "f":
             wrong = np.logical_or.reduceat(
-                ~(np.abs(values) < 2**62) | (values != np.rint(values)),
+                is_not_whole(values),
                 counts.cumsum() - counts if self._as_arrays else np.arange(len(values)),
             )
             refuse(wrong, "its label is not a whole number", remedy="Pass label_dtype=types.FLOAT")

@@ -8,6 +8,7 @@ import numpy as np
 from feedline.core.blobs import Blobs
 from feedline.core.errors import refuse
 from feedline.core.ragged import Ragged
+from feedline.sources.formats.labels import is_not_whole
 from feedline.sources.formats.protobuf import Messages
 
 SINGLE_LABEL, MULTI_LABEL_SPARSE, MULTI_LABEL_DENSE, MULTI_LABEL_WEIGHTED_SPARSE, EMBEDDING_LABEL = range(5)
@@ -25,15 +26,16 @@ class Pictures:
 
     def raw_channels(self) -> np.ndarray:
         """0 for an encoded picture."""
+        refuse(self.data.sizes == 0, "it has no picture of bytes", remedy=_REPAIR)
         is_raw = (self.shapes > 0).all(axis=1) & (self.shapes.prod(axis=1, dtype=np.float64) == self.data.sizes)
         return self.shapes[:, self.channel_axis] * is_raw
 
     def output(self, raw_channels: int, is_bgr: bool) -> Blobs | Ragged:
-        refuse(self.data.sizes == 0, "it has no picture of bytes", remedy=_REPAIR)
+        found = self.raw_channels()
         if not raw_channels:
             return self.data
         refuse(
-            self.raw_channels() != raw_channels,
+            found != raw_channels,
             f"it is not raw pixels of {raw_channels} channel(s), as the first record is",
             remedy=_REPAIR,
         )
@@ -120,7 +122,7 @@ class Tensors:
             found.append((dims[alone], rows[alone]) if len(rows) else (dims, rows))
         if dtype == np.int64:
             refuse(
-                np.bincount(found[0][1], found[0][0] % 1 != 0, len(tensors)),
+                np.bincount(found[0][1], is_not_whole(found[0][0]), len(tensors)),
                 "its label is not a whole number",
                 remedy="Pass `label_type`",
             )
