@@ -35,6 +35,7 @@ def _numbered(pattern: str, room: int) -> list[str]:
 
 
 def _matches(pattern: str) -> list[str]:
+    """Folders that exist are taken literally, even with brackets in their names."""
     folder = os.path.dirname(pattern)
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)

@@ -12,7 +12,7 @@ _NO_PAGE = (1 << 64) - 1
 
 
 def _children(page: bytes, file_size: int) -> list[int]:
-    """None for a leaf. Raises `ValueError` or `struct.error`."""
+    """Their page numbers; a leaf has none. Raises `ValueError` or `struct.error`."""
     kind, pointers_end = _PAGE.unpack_from(page)
     count, children = (pointers_end - _PAGE.size) // 2, []
     if kind not in (_BRANCH, _LEAF) or count < 1 + (kind == _BRANCH):
