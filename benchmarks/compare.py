@@ -10,8 +10,6 @@ from benchmarks.job import Job
 from benchmarks.peers_env import peers_python
 from benchmarks.workloads import WORKLOADS
 
-DERIVED_SETS = launch.REPOSITORY / ".bench-data"
-
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -32,7 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
 def race(workload: str, job: Job, interpreters: dict[str, Path], rounds: int, seconds: float) -> report.Row:
     """Contenders take turns, in an order that reverses each round, so that a drifting machine favours none."""
     row = {name: report.Outcome() for name in interpreters}
-    order = list(row)
+    order = [name for name in row if workload in CONTENDERS[name].workloads]
     for _ in range(rounds):
         for name in order:
             outcome = row[name]
@@ -55,7 +53,7 @@ def main() -> int:
         parser.error("--threads, --rounds and --seconds must be positive")
     try:
         launch.pin_to_cores(args.threads)
-        jobs = {name: WORKLOADS[name].job(args.folder, DERIVED_SETS, args.threads) for name in args.workloads}
+        jobs = {name: WORKLOADS[name].job(args.folder, args.threads) for name in args.workloads}
     except (OSError, ValueError) as error:
         parser.error(str(error))
     interpreters = {

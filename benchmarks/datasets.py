@@ -1,16 +1,16 @@
 """Find a folder's pictures, and derive sets of other sizes and formats from them, the same every time."""
 
-import hashlib
 import itertools
 import math
 import random
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
-from benchmarks.job import SEED
+from benchmarks import store
+from benchmarks.job import CIFAR_CLASSES, CIFAR_RECORDS, SEED
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp"}
 MOST_PICTURES = 4096  # Keeps warm-up epochs short and the files in the page cache, however large the folder.
@@ -28,24 +28,30 @@ def list_pictures(folder: Path) -> list[Path]:
     return files[:: math.ceil(len(files) / MOST_PICTURES)]
 
 
-def derive(derived_set: DerivedSet, folder: Path, store: Path) -> Path:
-    """The folder in `store` that holds this set, made from `folder`'s pictures on first use."""
+def derive(derived_set: DerivedSet, folder: Path) -> Path:
+    """The folder that holds this set, made from `folder`'s pictures on first use."""
     sources = list_pictures(folder)
-    # Other sources or an edit to this file must not find the old set.
-    digest = hashlib.sha256(Path(__file__).read_bytes() + b"".join(map(bytes, sources))).hexdigest()[:8]
-    finished = store / f"{derived_set.__name__}-{digest}"
-    if not finished.exists():
-        unfinished = finished.with_suffix(".partial")
-        shutil.rmtree(unfinished, ignore_errors=True)
-        (unfinished / "pictures").mkdir(parents=True)
-        random.Random(SEED).shuffle(sources)
-        derived_set(map(_pixels_only, itertools.cycle(sources)), unfinished / "pictures")
-        unfinished.rename(finished)
-    return finished
+
+    def fill(out: Path) -> None:
+        shuffled = sources.copy()
+        random.Random(SEED).shuffle(shuffled)
+        (out / "pictures").mkdir()
+        derived_set(map(_pixels_only, itertools.cycle(shuffled)), out / "pictures")
+
+    return store.kept(derived_set.__name__, sources, fill)
+
+
+def cifar(pictures: Iterator[Image.Image], out: Path) -> None:
+    planes = np.array(_thumbnails(pictures)).transpose(0, 3, 1, 2).reshape(DERIVED_PICTURES, -1)
+    draws = np.random.default_rng(SEED)
+    labels = draws.integers(CIFAR_CLASSES, size=CIFAR_RECORDS, dtype=np.uint8)
+    records = np.column_stack([labels, draws.choice(planes, CIFAR_RECORDS)])
+    for number, batch in enumerate(np.split(records, 5), 1):
+        batch.tofile(out / f"data_batch_{number}.bin")
 
 
 def tiny(pictures: Iterator[Image.Image], out: Path) -> None:
-    thumbnails = [ImageOps.fit(picture, (32, 32)) for picture in itertools.islice(pictures, DERIVED_PICTURES)]
+    thumbnails = _thumbnails(pictures)
     qualities = random.Random(SEED)
     for number in range(MOST_PICTURES):
         thumbnails[number % len(thumbnails)].save(out / f"{number}.jpg", quality=qualities.randint(75, 90))
@@ -72,6 +78,10 @@ def png(pictures: Iterator[Image.Image], out: Path) -> None:
 
 def webp(pictures: Iterator[Image.Image], out: Path) -> None:
     _resave(pictures, out, "webp", quality=80)
+
+
+def _thumbnails(pictures: Iterator[Image.Image]) -> list[Image.Image]:
+    return [ImageOps.fit(picture, (32, 32)) for picture in itertools.islice(pictures, DERIVED_PICTURES)]
 
 
 def _resave(pictures: Iterator[Image.Image], out: Path, suffix: str, **options: int) -> None:

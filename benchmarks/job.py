@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Recipe = Literal["train", "val"]
+Recipe = Literal["train", "val", "cifar"]
+Container = Literal["files", "tfrecord", "lmdb", "recordio", "tar"]
 
 SEED = 0
 MEAN = (0.485 * 255, 0.456 * 255, 0.406 * 255)
@@ -12,6 +13,13 @@ CROP_AREA = (0.08, 1.0)
 CROP_ASPECT = (3 / 4, 4 / 3)
 CROP_ATTEMPTS = 10
 VAL_SHORTER_SIDE = 256
+IMAGE_KEY, LABEL_KEY = "image/encoded", "image/class/label"
+SHUFFLE_BUFFER = 1024  # Records, for the peers that read them in sequence. It is DALI's default.
+CIFAR_RECORDS, CIFAR_CLASSES, CIFAR_PADDING = 50_000, 10, 4
+
+
+def index_of(records: str) -> str:
+    return f"{records}.idx"
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Job:
     """Turn `files` into shuffled batches of normalised float32 squares, without end.
 
     "train" is a random resized crop and a flip; "val" resizes the shorter side and crops the centre.
+    "cifar" pads, crops, flips and standardises each picture in the binary batches `files`, with one-hot labels.
     """
 
     files: list[str]
@@ -27,6 +36,13 @@ class Job:
     size: int
     batch_size: int
     threads: int
+    container: Container = "files"
+    records: str = ""
+    """The `container` that holds `files`, and is read in their place."""
+
+    @property
+    def epoch_size(self) -> int:
+        return CIFAR_RECORDS if self.recipe == "cifar" else len(self.files)
 
     @property
     def is_jpeg(self) -> bool:

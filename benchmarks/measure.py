@@ -20,11 +20,15 @@ FEWEST_BATCHES_PER_THREAD = 3
 def check_output(images: Any, contender: Contender, job: Job) -> None:
     """Refuse to time a contender that does less than the job asks."""
     images = np.asarray(images)
-    sample = (job.size, job.size, 3) if contender.channels_last else (3, job.size, job.size)
+    is_cifar = job.recipe == "cifar"
+    sample = (job.size, job.size, 3) if contender.channels_last or is_cifar else (3, job.size, job.size)
     expected = (job.batch_size, *sample)
     if images.shape != expected or images.dtype != np.float32:
         raise ValueError(f"expected float32 {expected}, got {images.dtype} {images.shape}")
-    if not -3 < images.min() < images.max() < 3:
+    if is_cifar:
+        if abs(images.mean(axis=(1, 2, 3))).max() > 0.01 or abs(np.median(images.std(axis=(1, 2, 3))) - 1) > 0.01:
+            raise ValueError("expected each image to be standardised")
+    elif not -3 < images.min() < images.max() < 3:
         raise ValueError(f"expected normalised pixels, got {images.min()} to {images.max()}")
 
 
@@ -47,7 +51,7 @@ def measure(contender: Contender, job: Job, seconds: float) -> float:
     batches = module.batches(job, **contender.options)
     check_output(next(batches)[0], contender, job)
     # Warm-up also empties the prefetch queue, and timing follows with no pause in which it could refill.
-    consume(batches, job, WARM_UP_SECONDS, contender.warm_up_epochs * len(job.files))
+    consume(batches, job, WARM_UP_SECONDS, contender.warm_up_epochs * job.epoch_size)
     rate = consume(batches, job, seconds)
     batches.close()
     return rate

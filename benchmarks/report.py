@@ -3,17 +3,24 @@
 import statistics
 from dataclasses import dataclass, field
 
-from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders import CONTENDERS, RECORDS
 
 ERROR_LINES = 12
 
 
 @dataclass
 class Outcome:
-    """One contender on one workload: images/s in each round, and the error that stopped it, if any."""
+    """One contender on one workload: images/s in each round, and the error that stopped it, if any.
+
+    It has neither if the contender can't do that workload.
+    """
 
     rates: list[float] = field(default_factory=list)
     error: str | None = None
+
+    @property
+    def median(self) -> float | None:
+        return statistics.median(self.rates) if self.rates and not self.error else None
 
 
 Row = dict[str, Outcome]
@@ -26,23 +33,30 @@ def markdown(rows: dict[str, Row]) -> str:
         for workload, row in rows.items()
     ]
     ratios = [{"ratio to DALI / to fastest peer": workload} | _ratios(row) for workload, row in rows.items()]
+    shares = [
+        {"share of the folder's rate": workload} | _shares(row, rows["train"])
+        for workload, row in rows.items()
+        if workload in RECORDS and "train" in rows
+    ]
     errors = [
         f"{name} failed on {workload}:\n\n```\n{_shortened(outcome.error)}\n```"
         for workload, row in rows.items()
         for name, outcome in row.items()
         if outcome.error
     ]
-    return "\n\n".join([_table(rates), _table(ratios), *errors])
+    return "\n\n".join([*(table(records) for records in (rates, ratios, shares) if records), *errors])
 
 
 def _rate(outcome: Outcome) -> str:
     if outcome.error:
         return "failed"
-    return f"{statistics.median(outcome.rates):,.0f} ({min(outcome.rates):,.0f}-{max(outcome.rates):,.0f})"
+    if not outcome.rates:
+        return "-"
+    return f"{outcome.median:,.0f} ({min(outcome.rates):,.0f}-{max(outcome.rates):,.0f})"
 
 
 def _ratios(row: Row) -> dict[str, str]:
-    medians = {name: statistics.median(outcome.rates) for name, outcome in row.items() if not outcome.error}
+    medians = {name: outcome.median for name, outcome in row.items() if outcome.median}
     fastest = max((name for name in medians if CONTENDERS[name].is_peer), key=medians.__getitem__, default="-")
 
     def ratio(name: str, peer: str) -> str:
@@ -52,7 +66,14 @@ def _ratios(row: Row) -> dict[str, str]:
     return {"fastest peer": fastest} | {name: f"{ratio(name, 'dali')} / {ratio(name, fastest)}" for name in ours}
 
 
-def _table(records: list[dict[str, str]]) -> str:
+def _shares(row: Row, folder: Row) -> dict[str, str]:
+    def share(rate: float | None, folder_rate: float | None) -> str:
+        return f"{rate / folder_rate:.0%}" if rate and folder_rate else "-"
+
+    return {name: share(row[name].median, folder[name].median) for name in row if not CONTENDERS[name].is_peer}
+
+
+def table(records: list[dict[str, str]]) -> str:
     lines = [list(records[0]), ["---"] * len(records[0]), *(record.values() for record in records)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 

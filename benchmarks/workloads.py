@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import datasets
-from benchmarks.job import Job, Recipe
+from benchmarks import containers, datasets
+from benchmarks.job import Container, Job, Recipe
 
 
 @dataclass(frozen=True)
@@ -14,16 +14,21 @@ class Workload:
     recipe: Recipe = "train"
     size: int = 224
     batch_size: int = 64
+    container: Container = "files"
 
-    def job(self, folder: Path, store: Path, threads: int) -> Job:
-        """List this workload's files, first making them in `store` if they are derived from `folder`."""
+    def job(self, folder: Path, threads: int) -> Job:
+        """List this workload's files, first making them if they are derived from `folder`."""
         if self.derived_set:
-            folder = datasets.derive(self.derived_set, folder, store)
+            folder = datasets.derive(self.derived_set, folder)
+        settings = self.recipe, self.size, self.batch_size, threads
+        if self.recipe == "cifar":
+            return Job(sorted(map(str, folder.glob("*/*.bin"))), [], *settings)
         files = datasets.list_pictures(folder)
         files *= math.ceil(self.batch_size / len(files))  # An epoch holds at least one full batch.
         classes = sorted({file.parent for file in files})
         labels = [classes.index(file.parent) for file in files]
-        return Job([str(file) for file in files], labels, self.recipe, self.size, self.batch_size, threads)
+        records = "" if self.container == "files" else str(containers.pack(self.container, files, labels))
+        return Job([str(file) for file in files], labels, *settings, self.container, records)
 
 
 WORKLOADS = {
@@ -35,4 +40,6 @@ WORKLOADS = {
     "progressive": Workload(datasets.progressive),
     "png": Workload(datasets.png),
     "webp": Workload(datasets.webp),
+    **{container: Workload(container=container) for container in containers.WRITERS},
+    "cifar": Workload(datasets.cifar, "cifar", size=32, batch_size=128),
 }

@@ -7,10 +7,14 @@ small data set costs nobody a restart. Only the process that times a contender i
 from dataclasses import dataclass, field
 from typing import Any
 
+FOLDERS = ("train", "val", "tiny", "web", "photos", "progressive", "png", "webp")
+RECORDS = ("tfrecord", "lmdb", "recordio", "tar")
+
 
 @dataclass(frozen=True)
 class Contender:
     module: str
+    workloads: tuple[str, ...]
     options: dict[str, Any] = field(default_factory=dict)
     warm_up_epochs: int = 1
     channels_last: bool = False
@@ -20,12 +24,15 @@ class Contender:
         return self.module != "feedline_pipeline"
 
 
+FEEDLINE_DECODES = (*FOLDERS, *RECORDS)
+
 CONTENDERS = {
-    "dali": Contender("dali_pipeline"),
-    "torchvision": Contender("torchvision_loader"),
-    "tf.data": Contender("tf_data", channels_last=True),
-    "hand-built": Contender("hand_built"),
-    "feedline-first": Contender("feedline_pipeline", {"cache": "none"}),
-    "feedline-later": Contender("feedline_pipeline", warm_up_epochs=5),
-    "feedline-decoded": Contender("feedline_pipeline", {"cache": "decoded"}, warm_up_epochs=2),
+    "dali": Contender("dali_pipeline", (*FOLDERS, *RECORDS)),
+    "torchvision": Contender("torchvision_loader", FOLDERS),
+    "tf.data": Contender("tf_data", (*FOLDERS, "tfrecord", "cifar"), channels_last=True),
+    "hand-built": Contender("hand_built", FOLDERS),
+    "feedline-first": Contender("feedline_pipeline", (*FEEDLINE_DECODES, "cifar"), {"cache": "none"}),
+    "feedline-later": Contender("feedline_pipeline", FEEDLINE_DECODES, warm_up_epochs=5),
+    "feedline-decoded": Contender("feedline_pipeline", FEEDLINE_DECODES, {"cache": "decoded"}, warm_up_epochs=2),
+    "feedline-draft": Contender("feedline_pipeline", ("photos",), {"cache": "none", "draft": True}),
 }

@@ -3,13 +3,43 @@
 from collections.abc import Iterator
 from typing import Any
 
-from nvidia.dali import fn, math, pipeline_def, types
+from nvidia.dali import fn, math, pipeline_def, tfrecord, types
 from nvidia.dali.data_node import DataNode
 
-from benchmarks.job import CROP_AREA, CROP_ASPECT, CROP_ATTEMPTS, MEAN, SEED, STD, Job
+from benchmarks.job import (
+    CROP_AREA,
+    CROP_ASPECT,
+    CROP_ATTEMPTS,
+    IMAGE_KEY,
+    LABEL_KEY,
+    MEAN,
+    SEED,
+    SHUFFLE_BUFFER,
+    STD,
+    Job,
+    index_of,
+)
 
 FILTER = {"interp_type": types.INTERP_LINEAR, "antialias": True}
 RANDOM_CROP = {"random_area": CROP_AREA, "random_aspect_ratio": CROP_ASPECT, "num_attempts": CROP_ATTEMPTS}
+
+
+def read(job: Job) -> tuple[DataNode, DataNode]:
+    if job.container == "files":
+        return fn.readers.file(files=job.files, labels=job.labels, shuffle_after_epoch=True, dont_use_mmap=True)
+    order = {"random_shuffle": True, "initial_fill": SHUFFLE_BUFFER}
+    if job.container == "lmdb":
+        return fn.readers.caffe(path=job.records, **order)
+    if job.container == "recordio":
+        return fn.readers.mxnet(path=job.records, index_path=index_of(job.records), **order)
+    if job.container == "tar":
+        return fn.readers.webdataset(paths=job.records, ext=["jpg", "cls"], **order)
+    features = {
+        IMAGE_KEY: tfrecord.FixedLenFeature((), tfrecord.string, ""),
+        LABEL_KEY: tfrecord.FixedLenFeature((), tfrecord.int64, -1),
+    }
+    example = fn.readers.tfrecord(path=job.records, index_path=index_of(job.records), features=features, **order)
+    return example[IMAGE_KEY], example[LABEL_KEY]
 
 
 def decode_and_resize(encoded: DataNode, job: Job) -> DataNode:
@@ -25,7 +55,7 @@ def decode_and_resize(encoded: DataNode, job: Job) -> DataNode:
 
 @pipeline_def
 def graph(job: Job) -> tuple[DataNode, DataNode]:
-    encoded, labels = fn.readers.file(files=job.files, labels=job.labels, shuffle_after_epoch=True, dont_use_mmap=True)
+    encoded, labels = read(job)
     mirror = fn.random.coin_flip() if job.recipe == "train" else 0
     return fn.crop_mirror_normalize(decode_and_resize(encoded, job), mirror=mirror, mean=MEAN, std=STD), labels
 

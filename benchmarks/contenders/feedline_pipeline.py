@@ -4,14 +4,31 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from benchmarks.job import MEAN, SEED, STD, VAL_SHORTER_SIDE, Job
-from feedline import fn, pipeline_def
+from benchmarks.job import CIFAR_CLASSES, CIFAR_PADDING, IMAGE_KEY, LABEL_KEY, MEAN, SEED, STD, VAL_SHORTER_SIDE, Job
+from feedline import Pipeline, fn, pipeline_def, tfrecord
+
+
+def read(job: Job) -> tuple[Any, Any]:
+    if job.container == "files":
+        return fn.readers.file(files=job.files, labels=job.labels, random_shuffle=True)
+    if job.container == "lmdb":
+        return fn.readers.caffe(job.records, random_shuffle=True)
+    if job.container == "recordio":
+        return fn.readers.mxnet(job.records, random_shuffle=True)
+    if job.container == "tar":
+        return tuple(fn.readers.webdataset(job.records, ["jpg", "cls"], random_shuffle=True))
+    features = {
+        IMAGE_KEY: tfrecord.FixedLenFeature((), tfrecord.string),
+        LABEL_KEY: tfrecord.FixedLenFeature((), tfrecord.int64),
+    }
+    example = fn.readers.tfrecord(job.records, features, random_shuffle=True)
+    return example[IMAGE_KEY], example[LABEL_KEY]
 
 
 @pipeline_def
-def graph(job: Job) -> tuple[Any, Any]:
-    encoded, labels = fn.readers.file(files=job.files, labels=job.labels, random_shuffle=True)
-    images = fn.decoders.image(encoded)
+def imagenet(job: Job, draft: bool = False) -> tuple[Any, Any]:
+    encoded, labels = read(job)
+    images = fn.decoders.image(encoded, draft=draft)
     if job.recipe == "train":
         images, mirror = fn.random_resized_crop(images, size=job.size), fn.random.coin_flip()
     else:
@@ -19,7 +36,26 @@ def graph(job: Job) -> tuple[Any, Any]:
     return fn.crop_mirror_normalize(images, crop=(job.size, job.size), mirror=mirror, mean=MEAN, std=STD), labels
 
 
-def batches(job: Job, **options: Any) -> Iterator[tuple[Any, Any]]:
-    with closing(graph(job, batch_size=job.batch_size, num_threads=job.threads, seed=SEED, **options)) as pipe:
+@pipeline_def
+def cifar(job: Job) -> tuple[Any, Any]:
+    images, labels = fn.readers.cifar10(job.files, random_shuffle=True)
+    images = fn.crop_or_pad(images, size=job.size + 2 * CIFAR_PADDING)
+    offsets = 2 * CIFAR_PADDING
+    x, y = (fn.random.choice(offsets + 1) / offsets for _ in range(2))
+    images = fn.crop(images, crop=(job.size, job.size), crop_pos_x=x, crop_pos_y=y)
+    images = fn.flip(images, horizontal=fn.random.coin_flip())
+    return fn.per_image_standardization(images), fn.one_hot(labels, num_classes=CIFAR_CLASSES)
+
+
+GRAPHS = {"train": imagenet, "val": imagenet, "cifar": cifar}
+"""By recipe."""
+
+
+def pipeline(job: Job, **options: Any) -> Pipeline:
+    return GRAPHS[job.recipe](job, batch_size=job.batch_size, num_threads=job.threads, seed=SEED, **options)
+
+
+def batches(job: Job, **options: Any) -> Iterator[tuple[Any, ...]]:
+    with closing(pipeline(job, **options)) as pipe:
         while True:
             yield pipe.run()

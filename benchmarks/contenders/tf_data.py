@@ -4,7 +4,19 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from benchmarks.job import CROP_AREA, CROP_ASPECT, CROP_ATTEMPTS, MEAN, SEED, STD, Job
+from benchmarks.contenders import tf_data_cifar
+from benchmarks.job import (
+    CROP_AREA,
+    CROP_ASPECT,
+    CROP_ATTEMPTS,
+    IMAGE_KEY,
+    LABEL_KEY,
+    MEAN,
+    SEED,
+    SHUFFLE_BUFFER,
+    STD,
+    Job,
+)
 
 
 def crop_window(shape: tf.Tensor, job: Job) -> tf.Tensor:
@@ -32,27 +44,40 @@ def decode_crop(encoded: tf.Tensor, job: Job) -> tf.Tensor:
     return image[top : top + height, left : left + width]
 
 
-def batches(job: Job) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
-    tf.random.set_seed(SEED)
+def read_file(file: tf.Tensor, label: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return tf.io.read_file(file), label
+
+
+def parse_example(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    features = {IMAGE_KEY: tf.io.FixedLenFeature((), tf.string), LABEL_KEY: tf.io.FixedLenFeature((), tf.int64)}
+    example = tf.io.parse_single_example(record, features)
+    return example[IMAGE_KEY], example[LABEL_KEY]
+
+
+def imagenet(job: Job) -> tf.data.Dataset:
+    if job.container == "tfrecord":
+        samples, read = tf.data.TFRecordDataset(job.records).shuffle(SHUFFLE_BUFFER), parse_example
+    else:
+        samples, read = tf.data.Dataset.from_tensor_slices((job.files, job.labels)).shuffle(len(job.files)), read_file
     # Broadcasting along an axis of 3 is slow, so these are as large as the image.
     mean = tf.broadcast_to(MEAN, (job.size, job.size, 3))
     scale = 1 / tf.broadcast_to(STD, (job.size, job.size, 3))
 
-    def load(file: tf.Tensor, label: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        image = tf.image.resize(decode_crop(tf.io.read_file(file), job), (job.size, job.size), antialias=True)
+    def load(*sample: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        encoded, label = read(*sample)
+        image = tf.image.resize(decode_crop(encoded, job), (job.size, job.size), antialias=True)
         if job.recipe == "train":
             image = tf.image.random_flip_left_right(image)
         return (image - mean) * scale, label
 
+    loaded = samples.repeat().map(load, num_parallel_calls=job.threads, deterministic=False)
+    return loaded.batch(job.batch_size, drop_remainder=True)
+
+
+def batches(job: Job) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
+    tf.random.set_seed(SEED)
+    dataset = tf_data_cifar.dataset(job) if job.recipe == "cifar" else imagenet(job)
     options = tf.data.Options()
     options.threading.private_threadpool_size = job.threads
     options.threading.max_intra_op_parallelism = 1
-    yield from (
-        tf.data.Dataset.from_tensor_slices((job.files, job.labels))
-        .shuffle(len(job.files))
-        .repeat()
-        .map(load, num_parallel_calls=job.threads, deterministic=False)
-        .batch(job.batch_size, drop_remainder=True)
-        .prefetch(2)
-        .with_options(options)
-    )
+    yield from dataset.prefetch(2).with_options(options)
