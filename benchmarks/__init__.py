@@ -1,1 +1,1 @@
-"""Feedline and its peers, timed side by side. Start at `compare`."""
+"""Feedline and its peers, timed side by side in `compare`; and Feedline alone, in `limits`."""

@@ -4,10 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import launch, report
+from benchmarks import launch, peers_env, report
 from benchmarks.contenders import CONTENDERS
 from benchmarks.job import Job
-from benchmarks.peers_env import peers_python
+from benchmarks.measure import measure
 from benchmarks.workloads import WORKLOADS
 
 
@@ -21,9 +21,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--threads", type=int, default=2, help="threads, and cores, for each contender")
     parser.add_argument("--rounds", type=int, default=3, help="measurements of each contender on each workload")
     parser.add_argument("--seconds", type=float, default=3, help="least length of a measurement, after warm-up")
-    parser.add_argument(
-        "--peers-env", type=Path, default=launch.REPOSITORY / ".venv-peers", metavar="DIR", help="made if missing"
-    )
+    peers_env.add_option(parser)
     return parser
 
 
@@ -37,9 +35,10 @@ def race(workload: str, job: Job, interpreters: dict[str, Path], rounds: int, se
             if outcome.error:
                 continue
             try:
-                outcome.rates.append(launch.images_per_second(interpreters[name], CONTENDERS[name], job, seconds))
+                python, limit = interpreters[name], launch.LIMIT_SECONDS + seconds
+                outcome.rates.append(launch.call(measure, CONTENDERS[name], job, seconds, python=python, timeout=limit))
                 progress = f"{outcome.rates[-1]:,.0f} images/s"
-            except launch.ContenderError as error:
+            except launch.ProcessError as error:
                 outcome.error, progress = str(error), "failed"
             print(f"{workload}, {name}: {progress}", file=sys.stderr)
         order.reverse()
@@ -54,10 +53,10 @@ def main() -> int:
     try:
         launch.pin_to_cores(args.threads)
         jobs = {name: WORKLOADS[name].job(args.folder, args.threads) for name in args.workloads}
-    except (OSError, ValueError) as error:
+    except (ImportError, OSError, ValueError) as error:
         parser.error(str(error))
     interpreters = {
-        name: peers_python(args.peers_env) if CONTENDERS[name].is_peer else Path(sys.executable)
+        name: peers_env.peers_python(args.peers_env) if CONTENDERS[name].is_peer else Path(sys.executable)
         for name in args.contenders
     }
     rows = {name: race(name, job, interpreters, args.rounds, args.seconds) for name, job in jobs.items()}

@@ -1,17 +1,19 @@
 """Run one measurement in a fresh process."""
 
-import json
+import functools
 import os
+import pickle
 import subprocess
+import sys
 import tempfile
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
-from benchmarks.contenders import Contender
-from benchmarks.job import Job
+Result = TypeVar("Result")
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-START_UP_LIMIT_SECONDS = 600  # Imports, compilation and warm-up.
+LIMIT_SECONDS = 600  # Enough for imports, compilation and warm-up.
 ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     # Each loader has its own pool; a second one inside a maths library would only fight it for the cores.
@@ -24,8 +26,8 @@ ENVIRONMENT = {
 }
 
 
-class ContenderError(Exception):
-    """A contender crashed, hung or gave the wrong output."""
+class ProcessError(Exception):
+    """A measurement crashed, hung or gave the wrong output."""
 
 
 def pin_to_cores(count: int) -> None:
@@ -36,23 +38,32 @@ def pin_to_cores(count: int) -> None:
     os.sched_setaffinity(0, cores[:count])
 
 
-def images_per_second(python: Path, contender: Contender, job: Job, seconds: float) -> float:
+def call(
+    function: Callable[..., Result],
+    *arguments: Any,
+    python: Path = Path(sys.executable),
+    cores: int | None = None,
+    environment: Mapping[str, str] | None = None,
+    timeout: float = LIMIT_SECONDS,
+) -> Result:
+    """`function(*arguments)`, in a process of its own. `python` must be able to import the function's module."""
     with tempfile.TemporaryDirectory() as scratch:
-        request, result = Path(scratch, "request.json"), Path(scratch, "result.json")
-        request.write_text(json.dumps({"contender": asdict(contender), "job": asdict(job), "seconds": seconds}))
+        request, result = Path(scratch, "request"), Path(scratch, "result")
+        request.write_bytes(pickle.dumps((function, arguments)))
         try:
             process = subprocess.run(
-                [python, "-m", "benchmarks.measure", request, result],
+                [python, "-m", "benchmarks.call", request, result],
                 cwd=REPOSITORY,
-                env=os.environ | ENVIRONMENT,
+                env={**os.environ, **ENVIRONMENT, **(environment or {})},
+                preexec_fn=functools.partial(pin_to_cores, cores) if cores else None,
                 capture_output=True,
                 text=True,
                 errors="replace",
-                timeout=START_UP_LIMIT_SECONDS + seconds,
+                timeout=timeout,
                 check=False,
             )
         except subprocess.TimeoutExpired as hang:
-            raise ContenderError(f"no result after {hang.timeout:.0f} s") from None
+            raise ProcessError(f"no result after {hang.timeout:.0f} s") from None
         if process.returncode:
-            raise ContenderError(f"exit status {process.returncode}\n{process.stderr.strip()}")
-        return json.loads(result.read_text())
+            raise ProcessError(f"exit status {process.returncode}\n{process.stderr.strip()}")
+        return pickle.loads(result.read_bytes())

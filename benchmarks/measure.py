@@ -1,11 +1,8 @@
-"""Time one contender on one job in this process: `python -m benchmarks.measure REQUEST RESULT`."""
+"""Time one contender on one job in this process."""
 
 import importlib
-import json
-import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,13 +52,3 @@ def measure(contender: Contender, job: Job, seconds: float) -> float:
     rate = consume(batches, job, seconds)
     batches.close()
     return rate
-
-
-def main(request_file: Path, result_file: Path) -> None:
-    request = json.loads(request_file.read_text())
-    rate = measure(Contender(**request["contender"]), Job(**request["job"]), request["seconds"])
-    result_file.write_text(json.dumps(rate))
-
-
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))

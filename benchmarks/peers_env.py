@@ -1,11 +1,19 @@
 """The peers' own virtual environment, which keeps their dependencies out of Feedline's."""
 
+import argparse
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
+from benchmarks.launch import REPOSITORY
+
 REQUIREMENTS = Path(__file__).with_name("peers.txt")
+
+
+def add_option(parser: argparse.ArgumentParser) -> None:
+    default = REPOSITORY / ".venv-peers"
+    parser.add_argument("--peers-env", type=Path, default=default, metavar="DIR", help="made if missing")
 
 
 def peers_python(folder: Path) -> Path:

@@ -39,7 +39,7 @@ def markdown(rows: dict[str, Row]) -> str:
         if workload in RECORDS and "train" in rows
     ]
     errors = [
-        f"{name} failed on {workload}:\n\n```\n{_shortened(outcome.error)}\n```"
+        failure(f"{name} failed on {workload}", outcome.error)
         for workload, row in rows.items()
         for name, outcome in row.items()
         if outcome.error
@@ -47,12 +47,18 @@ def markdown(rows: dict[str, Row]) -> str:
     return "\n\n".join([*(table(records) for records in (rates, ratios, shares) if records), *errors])
 
 
+def failure(heading: str, error: str) -> str:
+    return f"{heading}:\n\n```\n{_shortened(error)}\n```"
+
+
+def spread(rates: list[float]) -> str:
+    return f"{statistics.median(rates):,.0f} ({min(rates):,.0f}-{max(rates):,.0f})"
+
+
 def _rate(outcome: Outcome) -> str:
     if outcome.error:
         return "failed"
-    if not outcome.rates:
-        return "-"
-    return f"{outcome.median:,.0f} ({min(outcome.rates):,.0f}-{max(outcome.rates):,.0f})"
+    return spread(outcome.rates) if outcome.rates else "-"
 
 
 def _ratios(row: Row) -> dict[str, str]:

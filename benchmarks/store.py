@@ -1,9 +1,11 @@
 """Where derived data lives: sets that are kept between runs, and large ones that are not."""
 
+import contextlib
 import hashlib
 import inspect
 import shutil
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.launch import REPOSITORY
@@ -23,3 +25,11 @@ def kept(name: str, sources: Sequence[Path], fill: Callable[[Path], None]) -> Pa
         fill(unfinished)
         unfinished.rename(finished)
     return finished
+
+
+@contextlib.contextmanager
+def temporary() -> Iterator[Path]:
+    """Not in the system's temporary folder, which may be memory rather than a disk."""
+    STORE.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="temporary-", dir=STORE) as folder:
+        yield Path(folder)

@@ -1,0 +1,57 @@
+"""Measure Feedline's scaling, start-up, memory and caches, and print a Markdown table."""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import datasets, launch, report
+from benchmarks.limits import Figures, decoding, gil, memory, opening, speed, start_up
+
+CHECKS: dict[str, Callable[[Path], Figures]] = {
+    "scaling": speed.scaling,
+    "gil": gil.share_held,
+    "busy-thread": speed.busy_thread,
+    "start-up": start_up.first_batch,
+    "epochs": memory.over_epochs,
+    "draft": decoding.draft_error,
+    "seek-points": decoding.seek_point_share,
+    # These write a lot, so they come last: the disk's work goes on after them.
+    "page-cache": speed.page_cache,
+    "records": opening.records,
+    "listing": opening.listing,
+}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.limits", description=__doc__)
+    parser.add_argument("folder", type=Path, help="pictures, in a folder per class")
+    parser.add_argument("--checks", nargs="+", choices=list(CHECKS), help="which to run (default: all)")
+    return parser
+
+
+def main() -> int:
+    parser = make_parser()
+    args = parser.parse_args()
+    try:
+        launch.pin_to_cores(2)
+        datasets.list_pictures(args.folder)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    rows, errors = [], []
+    for check in args.checks or CHECKS:
+        start = time.perf_counter()
+        try:
+            figures = CHECKS[check](args.folder)
+        except launch.ProcessError as error:
+            figures = {"-": "failed"}
+            errors.append(report.failure(f"{check} failed", str(error)))
+        rows += [{"check": check, "measure": name, "result": figure} for name, figure in figures.items()]
+        print(f"{check} took {time.perf_counter() - start:.0f} s: {figures}", file=sys.stderr)
+    print("\n\n".join([report.table(rows), *errors]))
+    return int(bool(errors))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
