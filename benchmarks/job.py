@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Recipe = Literal["train", "val", "cifar"]
+Recipe = Literal["train", "val", "cifar", "ssd", "instances", "semantic"]
 Container = Literal["files", "tfrecord", "lmdb", "recordio", "tar"]
 
 SEED = 0
@@ -16,6 +16,12 @@ VAL_SHORTER_SIDE = 256
 IMAGE_KEY, LABEL_KEY = "image/encoded", "image/class/label"
 SHUFFLE_BUFFER = 1024  # Records, for the peers that read them in sequence. It is DALI's default.
 CIFAR_RECORDS, CIFAR_CLASSES, CIFAR_PADDING = 50_000, 10, 4
+SSD_THRESHOLDS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
+SSD_SCALING = (0.3, 1.0)
+SSD_ATTEMPTS = 50
+JITTER_SCALES = (0.1, 2.0)
+SEMANTIC_SHORTER_SIDES = (260, 1040)
+IGNORED_LABEL = 255
 
 
 def index_of(records: str) -> str:
@@ -28,6 +34,8 @@ class Job:
 
     "train" is a random resized crop and a flip; "val" resizes the shorter side and crops the centre.
     "cifar" pads, crops, flips and standardises each picture in the binary batches `files`, with one-hot labels.
+    "ssd" is MLPerf's SSD300; "instances" is large-scale jitter with boxes, labels and masks; and "semantic" is a random
+    resize, flip and crop of pictures with label masks.
     """
 
     files: list[str]
@@ -39,6 +47,9 @@ class Job:
     container: Container = "files"
     records: str = ""
     """The `container` that holds `files`, and is read in their place."""
+    root: str = ""
+    """The folder of COCO's pictures; or for "semantic", the one that holds `images/` and `masks/`."""
+    annotations: str = ""
 
     @property
     def epoch_size(self) -> int:

@@ -29,7 +29,7 @@ def check_output(images: Any, contender: Contender, job: Job) -> None:
         raise ValueError(f"expected normalised pixels, got {images.min()} to {images.max()}")
 
 
-def consume(batches: Iterator[tuple[Any, Any]], job: Job, seconds: float, fewest_images: int = 0) -> float:
+def consume(batches: Iterator[tuple[Any, ...]], job: Job, seconds: float, fewest_images: int = 0) -> float:
     """Take batches as fast as they come, and return images/s."""
     fewest_images = max(fewest_images, FEWEST_BATCHES_PER_THREAD * job.threads * job.batch_size)
     count, elapsed = 0, 0.0
@@ -37,8 +37,7 @@ def consume(batches: Iterator[tuple[Any, Any]], job: Job, seconds: float, fewest
     while elapsed < seconds or count < fewest_images:
         # Workers that each build a whole batch finish together, so stop only after one from each.
         for _ in range(job.threads):
-            images, _labels = next(batches)
-            count += len(images)
+            count += len(next(batches)[0])
         elapsed = time.perf_counter() - start
     return count / elapsed
 

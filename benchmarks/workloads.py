@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import containers, datasets
+from benchmarks import coco, containers, datasets
 from benchmarks.job import Container, Job, Recipe
 
 
@@ -31,6 +31,21 @@ class Workload:
         return Job([str(file) for file in files], labels, *settings, self.container, records)
 
 
+@dataclass(frozen=True)
+class CocoWorkload:
+    recipe: Recipe
+    size: int
+    batch_size: int
+
+    def job(self, folder: Path, threads: int) -> Job:
+        settings = self.recipe, self.size, self.batch_size, threads
+        if self.recipe == "semantic":
+            root = coco.semantic_set(folder)
+            return Job(sorted(map(str, root.glob("images/*"))), [], *settings, root=str(root))
+        files, annotations = list(map(str, coco.image_files(folder))), str(coco.annotated_subset(folder))
+        return Job(files, [], *settings, root=str(coco.images_in(folder)), annotations=annotations)
+
+
 WORKLOADS = {
     "train": Workload(),
     "val": Workload(recipe="val"),
@@ -42,4 +57,9 @@ WORKLOADS = {
     "webp": Workload(datasets.webp),
     **{container: Workload(container=container) for container in containers.WRITERS},
     "cifar": Workload(datasets.cifar, "cifar", size=32, batch_size=128),
+}
+COCO_WORKLOADS = {
+    "ssd": CocoWorkload("ssd", size=300, batch_size=32),
+    "instances": CocoWorkload("instances", size=1024, batch_size=8),
+    "semantic": CocoWorkload("semantic", size=480, batch_size=16),
 }

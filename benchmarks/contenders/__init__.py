@@ -1,7 +1,7 @@
 """The columns of the table.
 
-Each module here has a generator `batches(job, **options)` of `(images, labels)`. It runs on through the epochs, so a
-small data set costs nobody a restart. Only the process that times a contender imports its module.
+A contender's module has a generator `batches(job, **options)` of `(images, *targets)`. It runs on through the
+epochs, so a small data set costs nobody a restart. Only the process that times a contender imports its module.
 """
 
 from dataclasses import dataclass, field
@@ -25,10 +25,11 @@ class Contender:
 
 
 FEEDLINE_DECODES = (*FOLDERS, *RECORDS)
+"""The recipe of each needs a graph in `feedline_pipeline.GRAPHS`."""
 
 CONTENDERS = {
-    "dali": Contender("dali_pipeline", (*FOLDERS, *RECORDS)),
-    "torchvision": Contender("torchvision_loader", FOLDERS),
+    "dali": Contender("dali_pipeline", (*FOLDERS, *RECORDS, "ssd")),
+    "torchvision": Contender("torchvision_loader", (*FOLDERS, "instances", "semantic")),
     "tf.data": Contender("tf_data", (*FOLDERS, "tfrecord", "cifar"), channels_last=True),
     "hand-built": Contender("hand_built", FOLDERS),
     "feedline-first": Contender("feedline_pipeline", (*FEEDLINE_DECODES, "cifar"), {"cache": "none"}),

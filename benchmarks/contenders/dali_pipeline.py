@@ -6,6 +6,7 @@ from typing import Any
 from nvidia.dali import fn, math, pipeline_def, tfrecord, types
 from nvidia.dali.data_node import DataNode
 
+from benchmarks.contenders import dali_ssd
 from benchmarks.job import (
     CROP_AREA,
     CROP_ASPECT,
@@ -60,7 +61,8 @@ def graph(job: Job) -> tuple[DataNode, DataNode]:
     return fn.crop_mirror_normalize(decode_and_resize(encoded, job), mirror=mirror, mean=MEAN, std=STD), labels
 
 
-def batches(job: Job) -> Iterator[tuple[Any, Any]]:
-    pipe = graph(job, batch_size=job.batch_size, num_threads=job.threads, device_id=None, seed=SEED)
+def batches(job: Job) -> Iterator[tuple[Any, ...]]:
+    define = dali_ssd.graph if job.recipe == "ssd" else graph
+    pipe = define(job, batch_size=job.batch_size, num_threads=job.threads, device_id=None, seed=SEED)
     while True:
         yield pipe.run()  # Left in DALI's buffers: its framework iterators would add a copy.

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 from torchvision.io import decode_image
 from torchvision.transforms import v2
 
+from benchmarks.contenders import torchvision_segmentation as segmentation
 from benchmarks.job import CROP_AREA, CROP_ASPECT, MEAN, SEED, STD, Job
 
 
@@ -30,12 +32,14 @@ class Pictures(Dataset):
         return self.transform(decode_image(self.job.files[index], mode="RGB")), self.job.labels[index]
 
 
-def batches(job: Job) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+def batches(job: Job) -> Iterator[tuple[torch.Tensor, Any]]:
     torch.manual_seed(SEED)
     torch.set_num_threads(job.threads)
-    pictures = Pictures(job)
-    endless = RandomSampler(pictures, num_samples=sys.maxsize)
+    dataset = {"instances": segmentation.instances, "semantic": segmentation.Semantic}.get(job.recipe, Pictures)(job)
+    collate = segmentation.collate_instances if job.recipe == "instances" else None
+    endless = RandomSampler(dataset, num_samples=sys.maxsize)
+    loader = DataLoader(dataset, job.batch_size, sampler=endless, num_workers=job.threads, collate_fn=collate)
     normalise = v2.Normalize(MEAN, STD, inplace=True)
     # Batches leave the workers as uint8, a quarter of the bytes to pass through shared memory.
-    for images, labels in DataLoader(pictures, job.batch_size, sampler=endless, num_workers=job.threads):
-        yield normalise(images.float()), labels
+    for images, targets in loader:
+        yield normalise(images.float()), targets

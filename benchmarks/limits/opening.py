@@ -17,7 +17,7 @@ from benchmarks.contenders import feedline_pipeline
 from benchmarks.job import SEED, Job
 from benchmarks.limits import Figures
 from benchmarks.limits.jobs import job_for
-from benchmarks.limits.usage import Cost, cost_of, megabytes
+from benchmarks.limits.usage import Cost, cost_of
 from feedline import Pipeline, fn
 
 FILES, CLASSES = 1_300_000, 1000
@@ -32,9 +32,7 @@ def listing(_folder: Path) -> Figures:
             _make_empty_files(scratch / "few", 1, classes)
             _make_empty_files(scratch / "many", FILES, classes)
             cost = launch.call(_list, scratch / "few", scratch / "many")
-        figures[f"{FILES:,} files, {layout}"] = (
-            f"{megabytes(cost.peak_bytes)} at peak, {megabytes(cost.held_bytes)} held, {cost.seconds:.1f} s"
-        )
+        figures[f"{FILES:,} files, {layout}"] = str(cost)
     return figures
 
 
@@ -60,7 +58,8 @@ def built(outputs: Callable[[], Any]) -> Pipeline:
     """A pipeline of a reader alone."""
     pipe = Pipeline(batch_size=256, num_threads=2, seed=SEED)
     with pipe:
-        pipe.set_outputs(*outputs())
+        nodes = outputs()
+        pipe.set_outputs(*(nodes.values() if isinstance(nodes, dict) else nodes))
     pipe.build()
     return pipe
 

@@ -12,6 +12,9 @@ class Cost(NamedTuple):
     held_bytes: int
     peak_bytes: int
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {megabytes(self.held_bytes)} held, {megabytes(self.peak_bytes)} at peak"
+
 
 def cost_of(make: Callable[[], object]) -> Cost:
     """The time that `make` takes, and the resident memory that it adds: while its result lives, and at most."""
