@@ -33,10 +33,8 @@ def derive(derived_set: DerivedSet, folder: Path) -> Path:
     sources = list_pictures(folder)
 
     def fill(out: Path) -> None:
-        shuffled = sources.copy()
-        random.Random(SEED).shuffle(shuffled)
         (out / "pictures").mkdir()
-        derived_set(map(_pixels_only, itertools.cycle(shuffled)), out / "pictures")
+        derived_set(map(_pixels_only, _reshuffled_for_ever(sources)), out / "pictures")
 
     return store.kept(derived_set.__name__, sources, fill)
 
@@ -78,6 +76,13 @@ def png(pictures: Iterator[Image.Image], out: Path) -> None:
 
 def webp(pictures: Iterator[Image.Image], out: Path) -> None:
     _resave(pictures, out, "webp", quality=80)
+
+
+def _reshuffled_for_ever(files: list[Path]) -> Iterator[Path]:
+    """In one repeating order, tiled pictures would soon repeat too."""
+    draws = random.Random(SEED)
+    while True:
+        yield from draws.sample(files, len(files))
 
 
 def _thumbnails(pictures: Iterator[Image.Image]) -> list[Image.Image]:

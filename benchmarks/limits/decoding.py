@@ -1,6 +1,5 @@
 """What the two ways to decode less cost: pixels for `draft=True`, and memory for seek points."""
 
-import os
 from contextlib import closing
 from pathlib import Path
 
@@ -47,4 +46,5 @@ def _index_share(job: Job) -> float:
     with closing(feedline_pipeline.pipeline(job)) as pipe:
         for _ in range(INDEXING_EPOCHS * len(pipe)):
             pipe.run()
-        return pipe.stats()["caches"]["index"]["bytes"] / sum(map(os.path.getsize, set(job.files)))
+        distinct = {Path(file).read_bytes() for file in job.files}  # Equal files share their seek points.
+        return pipe.stats()["caches"]["index"]["bytes"] / sum(map(len, distinct))
