@@ -16,6 +16,7 @@ from feedline.caches.indexes import Arrays, kept, name_for
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, DataError
+from feedline.core.ragged import Ragged
 from feedline.core.tasks import Claims, Steps, Task
 from feedline.sources.formats.lmdb_pages import checked_leaves
 from feedline.sources.paths import expand, stamp_of
@@ -23,7 +24,7 @@ from feedline.sources.source import StoredSource, fingerprint_of
 
 Parser = Callable[[Blobs], tuple[Any, ...]]
 
-_RECORDS_PER_THREAD = 32
+_RECORDS_A_RUN = 32
 
 _open: "weakref.WeakValueDictionary[str, Database]" = weakref.WeakValueDictionary()
 _opening = threading.Lock()
@@ -50,23 +51,34 @@ class Database:
             raise ImportError("Reading LMDB needs its package: pip install lmdb") from None
         self.file, self.stamp, self.error = file, stamp_of(file), lmdb.Error
         try:
-            self._environment = lmdb.open(file, subdir=False, readonly=True, lock=False, readahead=False)
+            self._environment: Any = lmdb.open(file, subdir=False, readonly=True, lock=False, readahead=False)
         except lmdb.Error as error:
             raise DataError(f"{file} cannot be opened as an LMDB database: {error}") from None
         self.count, self._page_size = (self._environment.stat()[name] for name in ("entries", "psize"))
         self._needed = (self._environment.info()["last_pgno"] + 1) * self._page_size
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[Any]:
+    def reading(self, buffers: bool = False) -> Iterator[Any]:
         """Raises `OSError`."""
         # The file is mapped, so touching a page that it lacks would kill the process.
         if (size := os.path.getsize(self.file)) < self._needed:
             raise OSError(0, f"the file is cut short at offset {size} of {self._needed}", self.file)
         try:
-            with self._environment.begin() as transaction:
+            with self._environment.begin(buffers=buffers) as transaction:
                 yield transaction
         except self.error as error:
             raise OSError(0, f"the database is corrupt or has changed ({error})", self.file) from None
+
+    def read(self, keys: Iterator[bytes], pool: BufferPool) -> Blobs:
+        """Raises `OSError`."""
+        with self.reading(buffers=True) as transaction:
+            views = list(map(transaction.get, keys))
+            if any(view is None for view in views):
+                raise OSError(0, "the database has lost keys since it was opened")
+            sizes = np.array(list(map(len, views)), np.int64)
+            values = pool.take((int(sizes.sum()),))
+            np.concatenate([np.frombuffer(view, np.uint8) for view in views], out=values)
+        return Blobs.of(Ragged(values, sizes[:, np.newaxis]))
 
     def check(self, leaves: int | None = None) -> None:
         """The first so many leaves of the tree, or all. Raises `OSError`."""
@@ -135,21 +147,23 @@ class LmdbSource(StoredSource):
         return self._databases[self._number_of(index)].stamp + self._key(index)
 
     def fetch(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
-        records, claims, numbers = Blobs.empty(len(indices)), Claims(len(indices)), self._number_of(indices).tolist()
-        reasons: dict[int, str] = {}
+        records, numbers = Blobs.empty(len(indices)), self._number_of(indices)
+        runs = [  # each shares a transaction and a buffer
+            (number, rows[first : first + _RECORDS_A_RUN])
+            for number in np.unique(numbers).tolist()
+            for rows in [np.flatnonzero(numbers == number)]
+            for first in range(0, len(rows), _RECORDS_A_RUN)
+        ]
+        claims, reasons = Claims(len(runs)), dict[int, str]()
 
         def work(_: object) -> None:
-            for row in claims:
+            for number, rows in map(runs.__getitem__, claims):
                 try:
-                    with self._databases[numbers[row]].reading() as transaction:
-                        value = transaction.get(self._key(indices[row]))
-                    if value is None:
-                        raise OSError(0, "the database no longer has this key")
-                    records[row] = value
+                    records.assign(rows, self._databases[number].read(map(self._key, indices[rows].tolist()), pool))
                 except OSError as error:
-                    reasons[row] = f"it cannot be read: {error.strerror}"
+                    reasons.update(dict.fromkeys(rows.tolist(), f"it cannot be read: {error.strerror}"))
 
-        yield Task(work, claims, _RECORDS_PER_THREAD, reads_storage=True)
+        yield Task(work, claims, 1, reads_storage=True)
         if reasons:
             raise BadSamples(reasons)
         return records
