@@ -15,7 +15,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/core
+bench: .venv/dev
 	$(if $(DATA),,$(error Name a folder of class folders: make bench DATA=imagenet/val))
 	$(BIN)/python -m benchmarks.compare "$(DATA)"
 
