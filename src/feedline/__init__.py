@@ -1,6 +1,6 @@
 """Fast, repeatable loading and augmentation of vision data."""
 
-from feedline import fn, samplers, tfrecord, types
+from feedline import fn, recipes, samplers, tfrecord, types
 from feedline.core.errors import DataError, FeedlineError, PipelineError, StateError
 from feedline.core.ragged import Ragged
 from feedline.definition import pipeline_def
@@ -18,6 +18,7 @@ __all__ = [
     "StateError",
     "fn",
     "pipeline_def",
+    "recipes",
     "samplers",
     "tfrecord",
     "types",

@@ -7,7 +7,8 @@ import click
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from feedline.cli.workload import MEAN, STD, imagenet, images_per_second
+from feedline.cli.workload import imagenet, images_per_second
+from feedline.recipes.common import MEAN, STD
 
 _CLASSES = {"triangle": 3, "square": 4, "hexagon": 6}
 _PICTURES_A_CLASS, _COLUMNS, _ROWS = 64, 8, 4

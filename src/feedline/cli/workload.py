@@ -4,9 +4,7 @@ import time
 from pathlib import Path
 
 from feedline import Node, Pipeline, fn, pipeline_def
-
-MEAN = [255 * 0.485, 255 * 0.456, 255 * 0.406]
-STD = [255 * 0.229, 255 * 0.224, 255 * 0.225]
+from feedline.recipes.common import MEAN, STD
 
 
 @pipeline_def

@@ -9,7 +9,7 @@ from feedline.codecs.pillow import MAX_PIXELS, Form, PillowImage, check_size
 from feedline.codecs.png import PlainPng
 from feedline.codecs.webp import PlainWebp
 from feedline.core.blobs import Blobs
-from feedline.core.errors import BadSamples
+from feedline.core.errors import BadSamples, refuse
 from feedline.core.jit import brief_kernel
 from feedline.core.memory import address_of
 
@@ -49,6 +49,8 @@ class EncodedImages:
             routes[:], plain = LIBRARY, False
         if not plain:
             self._open_others(routes)
+        self._is_foreign = np.zeros(len(files), np.bool_)
+        self._is_foreign[list(self.opened)] = True
         if not upright:
             self.headers["orientation"] = 1
             for row, image in self.opened.items():
@@ -57,6 +59,8 @@ class EncodedImages:
     def decode(self, row: int) -> np.ndarray:
         """A file that the picture kernel did not take, as `PillowImage.pixels` gives it. It raises if bad."""
         image = self.opened.pop(row, None)
+        if image is None and self._is_foreign[row]:  # another pass has used it up
+            image = self._open(row)
         if image is None and self.headers["progressive"][row]:
             pixels = decode_progressive(
                 int(self.files.addresses[row]), int(self.files.sizes[row]), self.headers[row : row + 1]
@@ -64,12 +68,16 @@ class EncodedImages:
             return PillowImage(self.files[row], *self._options).pixels() if pixels is None else pixels
         if isinstance(image, PlainPng | PlainWebp):
             pixels = image.pixels()
-            return PillowImage(self.files[row], "colour", False, False).pixels() if pixels is None else pixels
+            form: Form = "indices" if self._options[0] == "indices" else "colour"
+            return PillowImage(self.files[row], form, False, False).pixels() if pixels is None else pixels
         return (image or PillowImage(self.files[row], *self._options)).pixels()
 
     def _open(self, row: int) -> PillowImage | PlainPng | PlainWebp:
         data, (form, deep, _) = self.files[row], self._options
-        plain = (PlainPng.open(data) or PlainWebp.open(data)) if form in ("colour", "grey") and not deep else None
+        plain: PlainPng | PlainWebp | None = (
+            None if deep or form == "stored" else PlainPng.open(data, form == "indices")
+        )
+        plain = plain or (PlainWebp.open(data) if form in ("colour", "grey") and not deep else None)
         if plain is not None:
             check_size(plain.height, plain.width)
         return plain or PillowImage(data, *self._options)
@@ -90,11 +98,23 @@ class EncodedImages:
         if reasons:
             raise BadSamples(reasons)
 
+    def agree_with(self, stated: np.ndarray) -> np.ndarray:
+        """Use the orientation that gives each its stated height and width. Returns the rows where both do."""
+        orientations, stored = (
+            self.headers["orientation"],
+            np.stack([self.headers["height"], self.headers["width"]], axis=1),
+        )
+        fits_upright, fits_stored = (stated == self.upright_sizes().T).all(axis=1), (stored == stated).all(axis=1)
+        reason = "it is {}×{}, but its annotations or its mask are for {}×{}"
+        refuse(
+            ~(fits_upright | fits_stored), reason, *stored.T[::-1], *stated.T[::-1], remedy="Correct one or the other"
+        )
+        orientations[~fits_upright] = 1
+        return np.flatnonzero(fits_stored & (orientations > 1))
+
     def are_baseline(self) -> np.ndarray:
         """Which files the picture kernel can decode by itself."""
-        baseline = self.headers["progressive"] == 0
-        baseline[list(self.opened)] = False
-        return baseline
+        return (self.headers["progressive"] == 0) & ~self._is_foreign
 
     def upright_sizes(self) -> np.ndarray:
         sizes, turned = np.empty((2, len(self.headers))), self.headers["orientation"] >= 5

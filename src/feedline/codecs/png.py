@@ -1,4 +1,5 @@
-"""The commonest PNGs, faster than Pillow reads them: 8 bits a value, no palette, no interlacing, no orientation.
+"""The commonest PNGs, faster than Pillow reads them: 8 bits a value, no interlacing, no orientation,
+and a palette only for a mask.
 
 Bounds: the inflated data is checked to be exactly the picture's rows. Vectors are read from a padded copy of each row
 and written to padded rows.
@@ -16,7 +17,10 @@ from feedline.core.memory import address_of, copy_bytes, load_u8
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _VALUES_A_PIXEL = {0: 1, 2: 3, 4: 2, 6: 4}  # by colour type
-_HARMLESS = frozenset({b"IHDR", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"pHYs", b"tIME", b"bKGD", b"sBIT", b"tRNS"})
+_INDEX_TYPES = {0: 1, 3: 1}  # grey and palette
+_HARMLESS = frozenset(
+    {b"IHDR", b"PLTE", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"pHYs", b"tIME", b"bKGD", b"sBIT", b"tRNS"}
+)
 _TEXT, _ORIENTING_KEYS = (b"tEXt", b"zTXt", b"iTXt"), (b"XML:", b"Raw profile type exif", b"exif", b"xmp")
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 _PADDING = 16
@@ -59,11 +63,12 @@ class PlainPng:
     orientation = 1
 
     @classmethod
-    def open(cls, data: bytes) -> "PlainPng | None":
+    def open(cls, data: bytes, as_indices: bool = False) -> "PlainPng | None":
+        steps = _INDEX_TYPES if as_indices else _VALUES_A_PIXEL
         if len(data) < 33 or not data.startswith(_SIGNATURE):
             return None
         width, height, depth, colour_type, *methods = struct.unpack_from(">IIBBBBB", data, len(_SIGNATURE))
-        if depth != 8 or colour_type not in _VALUES_A_PIXEL or any(methods) or not width or not height:
+        if depth != 8 or colour_type not in steps or any(methods) or not width or not height:
             return None
         parts: list[memoryview] = []
         view, at, after_pixels = memoryview(data), 8, False
@@ -71,7 +76,7 @@ class PlainPng:
             length, kind = struct.unpack_from(">I4s", data, at)
             body, end = at + 8, at + 8 + length
             if kind == b"IEND":
-                return cls(height, width, _VALUES_A_PIXEL[colour_type], parts)
+                return cls(height, width, steps[colour_type], parts)
             if kind == b"IDAT" and not after_pixels:
                 parts.append(view[body:end])
             else:

@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 CPU_FEATURES: str = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 
 _PACKAGE = Path(__file__).parent.parent
-_FOLDERS_WITH_CALLEES = ("core", "caches", "codecs", "sources", "plan", "backends")
+_FOLDERS_WITH_CALLEES = ("core", "annotations", "caches", "codecs", "sources", "plan", "backends")
 # Without Numba's runtime nothing in a kernel can allocate, raise or touch a reference count.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 

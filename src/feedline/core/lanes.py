@@ -308,6 +308,16 @@ def multiply_add(_: Any, values: Any, factors: Any, addends: Any) -> Any:
     return F32X8(F32X8, F32X8, F32X8), emit
 
 
+@intrinsic
+def where_at_least(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where left >= right."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(_compare(builder, ">=", arguments[0], arguments[1], left.dtype), *arguments[2:])
+
+    return chosen(left, left, chosen, chosen), emit
+
+
 store = _storer(streaming=False)
 store_past_cache = _storer(streaming=True)
 """Needs an address aligned to 32 bytes, and a `fence` before another thread reads."""

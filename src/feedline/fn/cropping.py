@@ -9,7 +9,8 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.core.jit import brief_kernel
 from feedline.core.random import Draws, Stream, random_unit
 from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, scalar, several, whole_number
-from feedline.graph.pictures import Axis, Size, Warp, warp
+from feedline.graph.pictures import Axis, Size, Warp
+from feedline.graph.warp_operators import warp
 
 
 def mirrored(length: Numbers, flag: np.ndarray) -> Axis:

@@ -10,6 +10,7 @@ from feedline.codecs.pillow import Form
 from feedline.core.errors import PipelineError
 from feedline.fn.cropping import crop, random_window
 from feedline.fn.slicing import slice
+from feedline.graph.arguments import whole_number
 from feedline.graph.inputs import DecodeOp, HeaderOp
 from feedline.graph.node import Node
 from feedline.graph.params import each
@@ -71,9 +72,14 @@ def image(
 
 
 @_decoder
-def mask(encoded: Node, *, dtype: DTypeLike = UINT8, adjust_orientation: bool = True) -> Node:
-    """Decode a label mask to its class indices, in one channel: a palette's indices, or grey values unscaled."""
-    spec = Spec(_pixel_type(dtype), (None, None, 1), "HWC")
+def mask(encoded: Node, *, dtype: DTypeLike = UINT8, adjust_orientation: bool = True, fill: int = 0) -> Node:
+    """Decode a label mask to its class indices, in one channel: a palette's indices, or grey values unscaled.
+
+    Geometric operators sample it at pixel centres, and show `fill` outside it.
+    """
+    spec = Spec(_pixel_type(dtype), (None, None, 1), "HWC", mask_fill=whole_number("fill", fill, 0))
+    if fill > np.iinfo(spec.dtype).max:
+        raise PipelineError(f"`fill` is {fill}, which {spec.dtype} cannot hold.")
     return DecodeOp(encoded, spec, "indices", GRAY, bool(adjust_orientation)).outputs[0]
 
 

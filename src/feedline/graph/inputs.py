@@ -93,7 +93,7 @@ class HeaderOp(Op):
     def __init__(self, encoded: Any, spec: Spec, form: Form, colour: ImageType, upright: bool) -> None:
         if not (isinstance(encoded, Node) and encoded.spec.dtype == np.uint8 and len(encoded.spec.shape) == 1):
             raise PipelineError(f"needs encoded files, such as a reader's first output, not {encoded!r}.")
-        super().__init__([encoded], spec)
+        super().__init__([encoded, encoded.stated_size], spec)
         self.form, self.colour, self.upright = form, colour, upright
 
 

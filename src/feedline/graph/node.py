@@ -40,7 +40,7 @@ current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 
 
 def replay(name: str, arguments: dict[str, Any], file: str, line: int) -> Call:
-    call = nodes_in(OPERATORS[name](**arguments))[0].op.call
+    call = max((node.call for node in nodes_in(OPERATORS[name](**arguments))), key=lambda made: made.serial)
     call.file, call.line = file, line
     return call
 
@@ -72,18 +72,22 @@ class Node:
     __array_ufunc__ = None  # so that `array * node` comes to us
 
     def __init__(self, op: Op, spec: Spec) -> None:
-        self.op, self.spec = op, spec
+        self.op, self.spec, self.call, self.key = op, spec, op.call, next(_serials)
+        self.size: Node | None = None
+        """Of a picture: its width and height, once something has asked."""
+        self.stated_size: Node | None = None
+        """Of an encoded image: the height and width that its annotations say it has."""
 
     def __repr__(self) -> str:
         return f"<fn.{self.op.call.name}: {self.spec}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _output_of, (self.op.call, self.place)
+        return _output_of, (self.call, self.place)
 
     @property
     def place(self) -> int:
         """Among the outputs of its call."""
-        return next(place for place, node in enumerate(self.op.call.outputs) if node is self)
+        return next(place for place, node in enumerate(self.call.outputs) if node is self)
 
     def __bool__(self) -> NoReturn:
         raise PipelineError(
@@ -152,11 +156,16 @@ def _ancestors(last: Iterable[Any], parents: Callable[[Any], Iterable[Any]]) -> 
 
 
 def ops_behind(outputs: Iterable[Node]) -> list[Op]:
-    """In the order that they were written."""
-    return _ancestors((node.op for node in outputs), lambda op: (node.op for node in op.inputs))
+    """In the order that they were written, except that each comes after its inputs."""
+    ordered: dict[Op, None] = {}
+    waiting = _ancestors((node.op for node in outputs), lambda op: (node.op for node in op.inputs))[::-1]
+    while waiting:
+        earlier = [node.op for node in waiting[-1].inputs if node.op not in ordered]
+        waiting += earlier[::-1]
+        if not earlier:
+            ordered[waiting.pop()] = None
+    return list(ordered)
 
 
 def calls_behind(outputs: Iterable[Node]) -> list[Call]:
-    return _ancestors(
-        (node.op.call for node in outputs), lambda call: (node.op.call for node in nodes_in(call.arguments))
-    )
+    return _ancestors((node.call for node in outputs), lambda call: (node.call for node in nodes_in(call.arguments)))

@@ -28,6 +28,8 @@ class Context(NamedTuple):
 
 
 class ParamOp(RandomOp):
+    is_lazy = False
+
     def __init__(self, spec: Spec, function: Callable[..., Any], operands: tuple[Any, ...], whole_batch: bool) -> None:
         super().__init__(operands, spec)
         self.function, self.whole_batch = function, whole_batch
@@ -44,7 +46,14 @@ def batch_wide(spec: Spec, function: Callable[..., Any], *operands: Any) -> Node
     return ParamOp(spec, function, operands, whole_batch=True).outputs[0]
 
 
-def drawn(spec: Spec, function: Callable[..., np.ndarray], seed: int | None, *operands: Any) -> Node:
+def lazily(spec: Spec, function: Callable[..., Any], *operands: Any) -> Node:
+    """As `batch_wide`, but instance masks come undrawn, as `Masks`."""
+    op = ParamOp(spec, function, operands, whole_batch=True)
+    op.is_lazy = True
+    return op.outputs[0]
+
+
+def drawn(spec: Spec, function: Callable[..., Any], seed: int | None, *operands: Any) -> Node:
     """`function` gets `Draws`, then whole batches."""
     op = ParamOp(spec, lambda context, *batches: function(context.draws, *batches), operands, whole_batch=True)
     op.is_random, op.seed = True, own_seed(seed)

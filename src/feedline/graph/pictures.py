@@ -1,9 +1,9 @@
 """The families that fuse into a picture pass. Their functions describe a change; the back end makes it."""
 
+import copy
 import dataclasses
-import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from feedline.graph.arguments import Arguments, Numbers, own_seed, per_sample, s
 from feedline.graph.node import Node, Op
 from feedline.graph.params import RandomOp, each
 from feedline.graph.spec import Spec, in_layout
-from feedline.graph.tracing import operator
 from feedline.types import INTERP_NN, InterpType
 
 
@@ -54,6 +53,8 @@ class Tone(NamedTuple):
     dtype: np.dtype
     gain: Numbers = 1.0
     bias: Numbers = 0.0
+    matrix: Numbers | None = None
+    """Instead of those: for each of three channels, its share of each of the three, and a constant."""
 
 
 def _picture_shape(images: Any) -> tuple[int | None, int | None, int | None]:
@@ -83,6 +84,11 @@ def _chance(p: Any) -> Node | np.ndarray | None:
 
 
 class WarpOp(RandomOp):
+    placement: Node | None = None
+    """If annotations follow it, the node that has its warps."""
+    follows = False
+    """Whether those are another picture's."""
+
     def __init__(self, function: Callable[..., Any], images: Node, given: dict[str, Any]) -> None:
         height, width, channels = _picture_shape(images)
         self.function, self.arguments = function, Arguments(function, given)
@@ -94,8 +100,8 @@ class WarpOp(RandomOp):
         filters = [warp.filter for warp in warps if warp.filter is not None]
         self.resamples, self.fills = bool(filters), any(warp.fill is not None for warp in warps)
         self.adds_channels = warps[-1].channels not in (None, channels)
-        if any(kinds[:2] != (INTERP_NN, INTERP_NN) for kinds in filters) and not images.spec.is_pixels:
-            raise PipelineError(f"cannot interpolate {images.spec.dtype}. Cast it to FLOAT first, or use INTERP_NN.")
+        self.interpolates = any(kinds[:2] != (INTERP_NN, INTERP_NN) for kinds in filters)
+        self._check_type(images.spec)
         for warp in warps:
             _check_channels("fill values", warp.fill, warp.channels or channels)
         lengths = (self._fixed(warps[-1].rows.length, height), self._fixed(warps[-1].columns.length, width))
@@ -104,6 +110,28 @@ class WarpOp(RandomOp):
             images.spec, shape=in_layout(layout, *lengths, warps[-1].channels or channels), layout=layout
         )
         super().__init__([images, self.chance, *self.arguments.nodes.values()], spec)
+
+    def _check_type(self, spec: Spec) -> None:
+        if self.interpolates and not (spec.is_pixels or spec.is_mask):
+            raise PipelineError(f"cannot interpolate {spec.dtype}. Cast it to FLOAT first, or use INTERP_NN.")
+
+    def followed_by(self, picture: Node, placement: Node) -> "WarpOp":
+        """The same warps, of a mask or of another image."""
+        self._check_type(picture.spec)
+        follower, (height, width, _) = copy.copy(self), self.outputs[0].spec.picture_shape()
+        shape = in_layout(picture.spec.picture_layout, height, width, picture.spec.picture_shape()[2])
+        Op.__init__(follower, [picture, placement], dataclasses.replace(picture.spec, shape=shape))
+        follower.follows, follower.adds_channels = True, False
+        return follower
+
+    def adapted(self, warp: Warp) -> Warp:
+        """A mask is sampled, never blended, and has a fill of its own."""
+        spec = self.inputs[0].spec
+        if spec.is_mask and warp.filter is not None:
+            warp = warp._replace(filter=Filter(INTERP_NN, INTERP_NN, False))
+        if warp.fill is not None and (self.follows or (spec.is_mask and not np.any(warp.fill))):
+            warp = warp._replace(fill=np.array([spec.mask_fill or 0.0]), channels=None)
+        return warp
 
     def _fixed(self, length: Numbers, before: int | None) -> int | None:
         value = np.asarray(length).item()
@@ -123,6 +151,9 @@ class ToneOp(Op):
         tone = function(**self.arguments.unknown())
         for values in (tone.gain, tone.bias):
             _check_channels("values", values, channels)
+        self.mixes_channels = tone.matrix is not None
+        if self.mixes_channels and (channels != 3 or not images.spec.is_pixels):
+            raise PipelineError(f"needs an image of three channels, not {images.spec}.")
         levels = images.spec.levels and bool(np.all(tone.gain == 1) and np.all(tone.bias == 0))
         spec = dataclasses.replace(images.spec, dtype=tone.dtype, layout=images.spec.picture_layout, levels=levels)
         super().__init__([images, *self.arguments.nodes.values()], spec)
@@ -145,23 +176,3 @@ def warped(function: Callable[..., Any], images: Node, **arguments: Any) -> Node
 
 def toned(function: Callable[..., Tone], images: Node, **arguments: Any) -> Node:
     return ToneOp(function, images, arguments).outputs[0]
-
-
-def warp(function: Callable[..., Any], hints: Collection[str] = (), name: str | None = None) -> Callable[..., Node]:
-    """Make a public operator of a function that `warped` takes."""
-    images = inspect.Parameter("images", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=Node)
-    common = [inspect.Parameter(extra, inspect.Parameter.KEYWORD_ONLY, default=None) for extra in ("p", "seed")]
-    own = [part for part in inspect.signature(function).parameters.values() if part.kind is part.KEYWORD_ONLY]
-    signature = inspect.Signature([images, *own, *common], return_annotation=Node)
-
-    @functools.wraps(function)
-    def apply(images: Node, **arguments: Any) -> Node:
-        signature.bind(images, **arguments)
-        return warped(function, images, **arguments)
-
-    apply.__signature__ = signature  # type: ignore[attr-defined]
-    return operator(apply, hints, name)
-
-
-def warp_with_hints(hints: Collection[str]) -> Callable[[Callable[..., Any]], Callable[..., Node]]:
-    return functools.partial(warp, hints=hints)

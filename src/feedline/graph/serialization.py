@@ -42,7 +42,7 @@ def _dump(value: Any, numbers: dict[Call, int]) -> Any:
         case None | bool() | int() | float() | str():
             return value
         case Node():
-            return {"node": [numbers[value.op.call], value.place]}
+            return {"node": [numbers[value.call], value.place]}
         case os.PathLike():
             return os.fsdecode(value)
         case bytes():

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.annotations.motion import BoxFormat, KeypointFormat
 from feedline.core.collate import Shape
 from feedline.core.dtypes import PIXEL_TYPES
 from feedline.core.errors import PipelineError
@@ -23,6 +24,17 @@ class Spec:
     encoded: bool = False
     levels: bool = False
     """Whether the values are still 8-bit pixel levels, 0 to 255, whatever the dtype."""
+    boxes: BoxFormat | None = None
+    keypoints: KeypointFormat | None = None
+    instance_masks: bool = False
+    mask_fill: float | None = None
+    """If it is a mask of class indices, what shows outside it."""
+    immovable: bool = False
+    """Whether it has coordinates that no operator can move."""
+
+    @property
+    def is_mask(self) -> bool:
+        return self.mask_fill is not None
 
     @functools.cached_property
     def is_fixed(self) -> bool:
@@ -31,6 +43,8 @@ class Spec:
     @functools.cached_property
     def picture_layout(self) -> str:
         """The layout if this can be a picture, or an empty string."""
+        if self.boxes or self.keypoints or self.instance_masks:
+            return ""
         layout = self.layout or {2: "HW", 3: "HWC"}.get(len(self.shape), "")
         return layout if layout in _PICTURE_LAYOUTS and self.dtype.kind != "U" else ""
 
@@ -48,6 +62,8 @@ class Spec:
         """Height, width and channels."""
         if not self.picture_layout:
             hint = " Decode it first, with fn.decoders.image." if self.encoded else ""
+            if self.boxes or self.keypoints or self.instance_masks:
+                hint = ' Annotations move with their image, in a dict such as {"image": images, "boxes": boxes}.'
             raise PipelineError(f"needs an image laid out as HWC, CHW or HW, but its input is {self}.{hint}")
         extents = dict(zip(self.picture_layout, self.shape, strict=True))
         return extents["H"], extents["W"], extents.get("C", 1)
@@ -55,12 +71,15 @@ class Spec:
     def __str__(self) -> str:
         if self.encoded:
             return "encoded bytes"
-        return f"{self.dtype.name}[{', '.join('?' if n is None else str(n) for n in self.shape)}] {self.layout}".strip()
+        extents = ", ".join("?" if length is None else str(length) for length in self.shape)
+        return f"{self.dtype.name}[{extents}] {self.boxes or self.layout}".strip()
 
 
 ENCODED = Spec(np.dtype(np.uint8), (None,), encoded=True)
 UNKNOWN = Spec(np.dtype(np.void))
 """Of an external input before its first sample, and of all that depends on it."""
+PLACEMENT = Spec(np.dtype(object))
+INSTANCE_MASKS = Spec(np.dtype(np.uint8), (None, None, None), instance_masks=True)
 INT64 = Spec(np.dtype(np.int64))
 TEXT = Spec(np.dtype(np.str_))
 

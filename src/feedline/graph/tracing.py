@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from feedline.core.errors import BadSamples, DataError, PipelineError
+from feedline.graph.joint import apply_jointly, is_sample
 from feedline.graph.node import NO_GPU, OPERATORS, Call, Node, Op, current_call, nodes_in
 from feedline.graph.spec import UNKNOWN
 
@@ -40,34 +41,55 @@ def making(call: Call) -> Iterator[None]:
 class DeferredOp(Op):
     """A call on an external input whose type is not known yet. It is made once the first sample has been seen."""
 
-    def __init__(self, inputs: list[Node], make: Callable[[], Node]) -> None:
-        super().__init__(inputs, UNKNOWN)
+    def __init__(self, inputs: list[Node], make: Callable[[], Any], count: int) -> None:
+        super().__init__(inputs, *[UNKNOWN] * count)
         self._make = make
 
     def resolve(self) -> None:
         with making(self.call):
-            made, (node,) = self._make(), self.outputs
-        node.op, node.spec = made.op, made.spec
-        made.op.outputs = [node if output is made else output for output in made.op.outputs]
+            for node, made in zip(self.outputs, nodes_in(self._make()), strict=True):
+                vars(node).update(vars(made), call=self.call)
 
 
-def operator(function: Function, hints: Collection[str] = (), name: str | None = None) -> Function:
-    """Register an operator. It also takes `device`, and, to no effect, `hints` that only tune DALI's executor."""
+def _deferred(inputs: list[Node], make: Callable[[], Any], first: Any, count: int) -> Any:
+    outputs = DeferredOp(inputs, make, len(first) if is_sample(first) else count).outputs
+    return dict(zip(first, outputs, strict=True)) if is_sample(first) else outputs[0] if count == 1 else tuple(outputs)
+
+
+def operator(
+    function: Function,
+    hints: Collection[str] = (),
+    name: str | None = None,
+    outputs: Callable[[dict[str, Any]], int] = lambda _: 1,
+    takes_samples: bool = False,
+) -> Function:
+    """Register an operator. It also takes `device`, and, to no effect, `hints` that only tune DALI's executor.
+
+    `outputs` counts them from the arguments. Unless it `takes_samples` itself, a dict in place of its first argument
+    has the operator applied to its "image", and the rest moved to match.
+    """
     namespace = next((part + "." for part in function.__module__.split(".") if part in _NAMESPACES), "")
     name, signature = name or namespace + function.__name__, inspect.signature(function)
     ignored = _EXECUTOR_HINTS.union(hints).difference(signature.parameters)
     starred = {part.kind: key for key, part in signature.parameters.items()}
     rest, others = starred.get(inspect.Parameter.VAR_POSITIONAL, ""), starred.get(inspect.Parameter.VAR_KEYWORD, "")
 
+    leading = next((key for key, part in signature.parameters.items() if part.kind is part.POSITIONAL_OR_KEYWORD), "")
+
+    def apply(*arguments: Any, **keywords: Any) -> Any:
+        if takes_samples or not arguments or not is_sample(arguments[0]):
+            return function(*arguments, **keywords)
+        return apply_jointly(arguments[0], lambda image: function(image, *arguments[1:], **keywords))
+
     @functools.wraps(function)
     def traced(*arguments: Any, **keywords: Any) -> Any:
         if current_call.get() is not None:  # one operator made of others
-            return function(*arguments, **keywords)
+            return apply(*arguments, **keywords)
         call = Call(name, {}, *_users_line())
 
         def make() -> Any:
             named = dict(call.arguments)
-            return function(*named.pop(rest, ()), **named)
+            return apply(*([named.pop(leading)] if leading in named else named.pop(rest, ())), **named)
 
         with making(call):
             if (device := keywords.pop("device", None)) not in (None, "cpu", "auto"):
@@ -78,7 +100,10 @@ def operator(function: Function, hints: Collection[str] = (), name: str | None =
             bound = dict(signature.bind(*arguments, **given).arguments)
             call.arguments = _snapshot(bound.pop(others, {}) | bound)
             inputs = nodes_in(call.arguments)
-            result = DeferredOp(inputs, make).outputs[0] if any(node.spec is UNKNOWN for node in inputs) else make()
+            is_known = all(node.spec is not UNKNOWN for node in inputs)
+            result = (
+                make() if is_known else _deferred(inputs, make, call.arguments.get(leading), outputs(call.arguments))
+            )
         call.outputs = nodes_in(result)
         return result
 

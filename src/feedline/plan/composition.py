@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from feedline.annotations.motion import Motion
 from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.dtypes import convert
 from feedline.core.errors import refuse
@@ -24,6 +25,8 @@ class Composition:
     def __init__(self, sizes: np.ndarray, channels: Numbers, dtype: np.dtype) -> None:
         """`sizes` is float64: a row of heights and a row of widths."""
         self.sizes, self.channels, self.tone = sizes, channels, Tone(dtype)
+        self.mixer: Tone | None = None
+        """A colour matrix, which comes before the tone."""
         self.fill: np.ndarray | None = None
         """In the output's units."""
         self._table = np.empty(sizes.shape[1], geometry.GEOMETRY)
@@ -50,6 +53,19 @@ class Composition:
             self._check_channels(warp.fill)
             self.fill = convert(by_channel(warp.fill), self.tone.dtype)
 
+    def place(self, warps: tuple[Warp, ...], chosen: np.ndarray | None) -> Motion:
+        """Apply these, and say what they come to."""
+        before = self.sizes[::-1].T.copy()
+        scale, shift = np.ones_like(before), np.zeros_like(before)
+        for warp in warps:
+            self.warp(warp._replace(fill=None if warp.fill is None else np.zeros(1), channels=None), chosen)
+            for place, axis in enumerate((warp.columns, warp.rows)):
+                shift[:, place] += scale[:, place] * axis.shift
+                scale[:, place] *= axis.scale
+        if chosen is not None:
+            scale[~chosen], shift[~chosen] = 1, 0
+        return Motion(scale, shift, before, self.sizes[::-1].T.copy())
+
     def _refuse(self, warps: np.ndarray, faults: np.ndarray) -> None:
         window = warps[3], warps[0], warps[4], warps[1]
         refuse(
@@ -65,6 +81,14 @@ class Composition:
         )
 
     def retone(self, tone: Tone) -> None:
+        if tone.matrix is not None:
+            self.mixer, self.tone = tone, Tone(tone.dtype)
+            if self.fill is not None:
+                colours = np.broadcast_to(self.fill, (len(self.fill), 3)).astype(np.float64)
+                self.fill = convert(
+                    (tone.matrix[..., :3] @ colours[..., np.newaxis])[..., 0] + tone.matrix[..., 3], tone.dtype
+                )
+            return
         gain, bias = by_channel(tone.gain), by_channel(tone.bias)
         self._check_channels(gain)
         self._check_channels(bias)

@@ -28,14 +28,18 @@ class Pass:
 
     def can_take(self, op: Op) -> bool:
         warps = [earlier for earlier in self.ops if isinstance(earlier, WarpOp)]
-        toned = any(isinstance(earlier, ToneOp) for earlier in self.ops)
+        tones = [earlier for earlier in self.ops if isinstance(earlier, ToneOp)]
+        toned = bool(tones)
         filled, resampled = any(warp.fills for warp in warps), any(warp.resamples for warp in warps)
         if isinstance(op, WarpOp):
             # A filter must see its input as it would have been stored: filled, toned and rounded.
             return not (op.resamples and (resampled or filled or toned)) and not (op.fills and filled)
         if isinstance(op, ToneOp):
-            # Any other dtype rounds or clamps between the two tones.
-            return (not toned or self.output.spec.dtype == np.float32) and not any(warp.adds_channels for warp in warps)
+            # Any other dtype rounds or clamps between the two tones, which only a colour matrix can do for itself.
+            follows = not toned or (
+                not op.mixes_channels and (self.output.spec.dtype == np.float32 or tones[-1].mixes_channels)
+            )
+            return follows and not any(warp.adds_channels for warp in warps)
         return True
 
 
@@ -59,7 +63,7 @@ class Plan:
         self.order = OrderOptions()
         for reader in self.readers:
             self.order |= reader.order
-        random = [op for op in ops if isinstance(op, RandomOp) and op.is_random]
+        random = sorted((op for op in ops if isinstance(op, RandomOp) and op.is_random), key=lambda op: op.serial)
         self.stream_numbers = {op: number for number, op in enumerate(random)}
         self.mixes_samples = any(op.mixes_samples for op in ops)
         self.steps = _fuse(ops, self.outputs, fuse)
@@ -74,7 +78,7 @@ class Plan:
 
 
 def _fuse(ops: list[Op], outputs: list[Node], fuse: bool) -> list[Step]:
-    uses = collections.Counter(id(node) for node in [*outputs, *(node for op in ops for node in op.inputs)])
+    uses = collections.Counter(node.key for node in [*outputs, *(node for op in ops for node in op.inputs)])
     ending_at: dict[Op, Step] = {}  # in order, and a pass runs where its last operation stands
     for op in ops:
         if not isinstance(op, DecodeOp | WarpOp | ToneOp | LayoutOp):
@@ -85,7 +89,7 @@ def _fuse(ops: list[Op], outputs: list[Node], fuse: bool) -> list[Step]:
         if (
             fuse
             and isinstance(earlier, Pass)
-            and uses[id(source)] == 1
+            and uses[source.key] == 1
             and not isinstance(op, DecodeOp)
             and earlier.can_take(op)
         ):

@@ -1,27 +1,30 @@
 """Run a plan's steps over one batch."""
 
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from feedline.annotations.masks import Masks
 from feedline.backends.cpu.picture_pass import run_pass
-from feedline.backends.cpu.picture_source import open_images, open_source
+from feedline.backends.cpu.picture_source import open_arrays, open_images
 from feedline.caches.budget import Caches
+from feedline.codecs.images import EncodedImages
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.collate import collate
 from feedline.core.dtypes import convert
-from feedline.core.errors import BadSamples
+from feedline.core.errors import BadSamples, refuse
 from feedline.core.ragged import Batch, Ragged
 from feedline.core.random import CHANCE, OWN_SEED, Draws, stream
 from feedline.core.tasks import Steps
 from feedline.graph.arguments import scalar
-from feedline.graph.inputs import ExternalOp, HeaderOp, ReadOp
+from feedline.graph.inputs import DecodeOp, ExternalOp, HeaderOp, ReadOp
 from feedline.graph.node import Node, Op
 from feedline.graph.params import Context, ParamOp, RandomOp
-from feedline.graph.pictures import ToneOp, WarpOp
+from feedline.graph.pictures import ToneOp, Warp, WarpOp
+from feedline.graph.placements import Placement, PlacementOp
 from feedline.graph.spec import Spec
 from feedline.order.schedule import Samples
 from feedline.plan.composition import Composition
@@ -39,6 +42,8 @@ class Resources:
     readers: Mapping[ReadOp, Source | CachedRecords]
     caches: Caches
     pool: BufferPool
+    doubtfully_upright: set[int] = field(default_factory=set)
+    """Samples whose EXIF orientation was applied although their annotations would fit without it too."""
 
     def name_of(self, index: int) -> str:
         return next((source.name(index) for source in self.sources.values()), f"sample {index}")
@@ -48,7 +53,7 @@ class Execution:
     def __init__(self, resources: Resources, samples: Samples, seed: int, fed: Mapping[ExternalOp, list[Any]]) -> None:
         """`fed` has each external output's samples."""
         self._resources, self._samples, self._seed, self._fed = resources, samples, seed, fed
-        self._values: dict[int, Any] = {}
+        self._values: dict[Any, Any] = {}
         self.step: Step = resources.plan.steps[0]
         self.op = ops_of(self.step)[0]
         """The one to blame for an error."""
@@ -58,23 +63,27 @@ class Execution:
         for step in self._resources.plan.steps:
             self.step, self.op = step, ops_of(step)[0]
             if isinstance(step, Pass):
-                self._values[id(step.output)] = yield from self._pass(step)
+                self._values[step.output.key] = yield from self._pass(step)
             elif isinstance(step, ReadOp):
                 fields = yield from self._resources.readers[step].read(self._samples.indices, self._resources.pool)
-                self._values.update(zip(map(id, step.outputs), fields, strict=True))
+                self._values.update(zip((node.key for node in step.outputs), fields, strict=True))
+            elif isinstance(step, PlacementOp):
+                self._values[step.outputs[0].key] = self._place(step)
             elif isinstance(step, ExternalOp):
                 for node, samples in zip(step.outputs, self._fed[step], strict=True):
-                    self._values[id(node)] = collate(samples, node.spec.dtype, node.spec.shape)
+                    self._values[node.key] = collate(samples, node.spec.dtype, node.spec.shape)
             else:
                 result = self._param(step) if isinstance(step, ParamOp) else self._header(step)
                 result = (yield from result) if isinstance(result, Generator) else result
-                self._values[id(step.outputs[0])] = _conform(result, step.outputs[0].spec, len(self._samples.indices))
+                self._values[step.outputs[0].key] = _conform(result, step.outputs[0].spec, len(self._samples.indices))
         outputs = [self._batch(node) for node in self._resources.plan.outputs]
         self._values.clear()
         return outputs
 
     def _batch(self, node: Node) -> Any:
-        value = self._values[id(node)]
+        value = self._values[node.key]
+        if isinstance(value, Masks):
+            return _conform(value.to_ragged(self._resources.pool), node.spec, len(value.sizes))
         return value.to_ragged() if isinstance(value, Blobs) else value
 
     def _draws(self, op: RandomOp, offset: int = 0) -> Draws:
@@ -84,7 +93,8 @@ class Execution:
         return Draws(stream(seed, number ^ offset, self._samples.epoch), self._samples.positions)
 
     def _param(self, op: ParamOp) -> Any:
-        operands = [self._batch(value) if isinstance(value, Node) else value for value in op.operands]
+        get = (lambda node: self._values[node.key]) if op.is_lazy else self._batch
+        operands = [get(value) if isinstance(value, Node) else value for value in op.operands]
         if op.whole_batch:
             return op.function(
                 Context(self._samples, self._draws(op), self._resources.name_of, self._resources.pool), *operands
@@ -103,20 +113,27 @@ class Execution:
 
     def _header(self, op: Op) -> np.ndarray:
         assert isinstance(op, HeaderOp)
-        source = open_images(op, self._values[id(op.inputs[0])])
+        source = open_images(op, self._images(op))
         return convert(np.stack(np.broadcast_arrays(*source.sizes, source.channels), axis=1), op.outputs[0].spec.dtype)
 
     def _pass(self, step: Pass) -> Steps[Batch]:
-        source = open_source(step, self._values[id(step.source)])
+        first = step.ops[0]
+        source = (
+            open_images(first, self._images(first))
+            if isinstance(first, DecodeOp)
+            else open_arrays(step.source.spec, self._batch(step.source))
+        )
         composition = Composition(source.sizes, source.channels, source.dtype)
         for op in step.ops:
             self.op = op
             if isinstance(op, ToneOp):
                 composition.retone(op.function(**op.arguments.resolve(self._batch)))
             elif isinstance(op, WarpOp):
-                chosen = self._chosen(op)
-                for warp in op.warps(composition.size, self._draws(op), op.arguments.resolve(self._batch)):
-                    composition.warp(warp, chosen)
+                warps, chosen = (
+                    self._warps(op, op, composition) if op.placement is None else self._placed(op, composition)
+                )
+                for warp in warps:
+                    composition.warp(op.adapted(warp), chosen)
         self.op = step.ops[0]
         output, slow_decodes = yield from run_pass(
             source, composition, step.output.spec, self._resources.caches, self._resources.pool
@@ -124,16 +141,47 @@ class Execution:
         self.slow_decodes += slow_decodes
         return output
 
-    def _chosen(self, op: WarpOp) -> np.ndarray | None:
-        if op.chance is None:
-            return None
+    def _warps(
+        self, op: WarpOp, drawer: RandomOp, composition: Composition
+    ) -> tuple[tuple[Warp, ...], np.ndarray | None]:
+        """And the samples that `p` has chosen."""
+        warps = op.warps(composition.size, self._draws(drawer), op.arguments.resolve(self._batch))
         chance = self._batch(op.chance) if isinstance(op.chance, Node) else op.chance
-        return self._draws(op, CHANCE).uniform() < scalar("p", chance)
+        return warps, None if chance is None else self._draws(drawer, CHANCE).uniform() < scalar("p", chance)
+
+    def _place(self, op: PlacementOp) -> Placement:
+        sizes = self._batch(op.inputs[0]).T[::-1]
+        warps, chosen = self._warps(
+            op.warp, op, Composition(sizes.copy(), 1, sizes.dtype)
+        )  # which may be views of its size
+        return Placement(warps, chosen, Composition(sizes.copy(), 1, sizes.dtype).place(warps, chosen))
+
+    def _placed(self, op: WarpOp, composition: Composition) -> tuple[tuple[Warp, ...], np.ndarray | None]:
+        warps, chosen, motion = self._batch(op.inputs[1])
+        own, images = composition.sizes[::-1], motion.before.T
+        refuse(
+            (own != images).any(axis=0),
+            "its mask is {}×{}, but its image is {}×{}",
+            *own,
+            *images,
+            remedy="Move them together",
+        )
+        return warps, chosen
+
+    def _images(self, op: HeaderOp) -> EncodedImages:
+        """Headers are read once, however many operations ask."""
+        options = op.form, isinstance(op, DecodeOp) and op.outputs[0].spec.dtype == np.uint16, op.upright
+        if (key := (op.inputs[0].key, *options)) not in self._values:
+            self._values[key] = images = EncodedImages(Blobs.of(self._values[op.inputs[0].key]), *options)
+            if len(op.inputs) > 1:
+                rows = images.agree_with(self._batch(op.inputs[1])[:, :2])
+                self._resources.doubtfully_upright.update(self._samples.indices[rows].tolist())
+        return self._values[key]
 
 
-def _conform(result: Any, spec: Spec, count: int) -> Batch | Blobs:
+def _conform(result: Any, spec: Spec, count: int) -> Any:
     """The graph, not the batch in hand, decides whether a value is ragged."""
-    if isinstance(result, Blobs):
+    if isinstance(result, Blobs | Masks | tuple):
         return result
     if isinstance(result, Ragged):
         return result.stack() if spec.is_fixed else result

@@ -7,6 +7,7 @@ from feedline.core.memory import record_reader, record_type
 AS_STORED, RGB, BGR, GREY = range(4)
 BYTES, SHORTS, HALVES, BRAIN_FLOATS, FLOATS = range(5)
 JPEG, PIXELS, UNDECODED = range(3)
+GAIN, BIAS, FILL, TONE_BYTES = 0, 4, 8, 12
 
 JOB = record_type(
     status=np.int64,
@@ -24,6 +25,7 @@ JOB = record_type(
     orientation=np.int64,
     out_channels=np.int64,  # any past the source's are fill
     tones=np.int64,  # float32 (gain, bias, fill) for each output channel
+    mixer=np.int64,  # 0, or a 3×4 float32 colour matrix that comes before those
     target=np.int64,
 )
 PASS = record_type(
@@ -35,6 +37,7 @@ PASS = record_type(
     draft=np.int64,
     rounded=np.int64,  # whether filtered values are rounded and clamped to `levels`
     levels=(np.float32, 2),
+    mixed_levels=(np.float32, 2),  # what a colour matrix's results are rounded and clamped to, unless equal
     format=np.int64,  # BYTES to FLOATS
     limits=(np.float32, 2),  # of an integer format
     interleaved=np.int64,

@@ -13,7 +13,7 @@ from feedline.codecs.images import explain
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples
 from feedline.core.memory import address_of
-from feedline.core.planes import CUT_SHORT
+from feedline.core.planes import CUT_SHORT, TRUNCATED
 from feedline.core.ragged import Batch, Ragged
 from feedline.core.scratch import Scratch
 from feedline.core.tasks import Claims, Steps, Task
@@ -34,6 +34,7 @@ def run_pass(
     """Returns the batch, and how many of its samples our JPEG decoder did not take."""
     jobs = source.jobs
     tones = _set_tones(jobs, composition, spec)
+    mixers = _set_mixers(jobs, composition)
     output = _allocate(jobs, composition, spec, pool)
     style = _style(source, composition, spec, output, caches)
     style_address, claims = address_of(style), Claims(len(jobs))
@@ -45,7 +46,7 @@ def run_pass(
     slow_decodes = 0
     if np.count_nonzero(jobs["status"]):
         slow_decodes = yield from _finish_with_libraries(source, style_address)
-    del tones, style  # the kernel held only their addresses
+    del tones, mixers, style  # the kernel held only their addresses
     if spec.picture_layout == "CHW" and not spec.is_pixels:
         samples = [np.moveaxis(sample.reshape(*sample.shape[1:], -1), -1, 0) for sample in output]
         output = np.stack(samples) if spec.is_fixed else Ragged.from_arrays(samples)
@@ -61,9 +62,7 @@ def _finish_with_libraries(source: PictureSource, style: int) -> Steps[int]:
     """One picture at a time for each thread, since a batch of them, decoded whole, might not fit in memory."""
     jobs, images = source.jobs, source.images
     assert images is not None
-    reasons = dict.fromkeys(
-        np.flatnonzero(jobs["status"] == CUT_SHORT).tolist(), "it is truncated: its data ends before its last rows"
-    )
+    reasons = dict.fromkeys(np.flatnonzero(jobs["status"] == CUT_SHORT).tolist(), TRUNCATED)
     rows = [row for row in np.flatnonzero(jobs["status"]).tolist() if row not in reasons]
     claims = Claims(len(rows))
 
@@ -89,7 +88,7 @@ def _finish_with_libraries(source: PictureSource, style: int) -> Steps[int]:
 
 
 def _set_tones(jobs: np.ndarray, composition: Composition, spec: Spec) -> np.ndarray:
-    channels, (_, gain, bias), fill = composition.channels, composition.tone, composition.fill
+    channels, (_, gain, bias, _), fill = composition.channels, composition.tone, composition.fill
     most = int(channels.max()) if isinstance(channels, np.ndarray) else channels
     if not spec.is_pixels:  # its bytes pass for channels
         fill = None if fill is None else np.broadcast_to(fill, (len(fill), most)).copy().view(np.uint8)
@@ -103,6 +102,14 @@ def _set_tones(jobs: np.ndarray, composition: Composition, spec: Spec) -> np.nda
     jobs["out_channels"] = channels
     jobs["tones"] = address_of(tones) + (np.arange(len(tones)) * tones.strides[0] if len(tones) > 1 else 0)
     return tones
+
+
+def _set_mixers(jobs: np.ndarray, composition: Composition) -> np.ndarray | None:
+    if composition.mixer is None:
+        return None
+    mixers = np.ascontiguousarray(np.broadcast_to(np.asarray(composition.mixer.matrix), (len(jobs), 3, 4)), np.float32)
+    jobs["mixer"] = address_of(mixers) + np.arange(len(jobs)) * mixers.strides[0]
+    return mixers
 
 
 def _allocate(jobs: np.ndarray, composition: Composition, spec: Spec, pool: BufferPool) -> Batch:
@@ -139,6 +146,8 @@ def _style(source: PictureSource, composition: Composition, spec: Spec, output: 
     style["geometries"] = composition.table
     if source.item == 1 or source.dtype.kind in "iu":
         style["rounded"], style["levels"] = True, _limits(source.dtype if spec.is_pixels else dtype)
+    if composition.mixer is not None:
+        style["mixed_levels"] = _limits(composition.mixer.dtype)
     style["format"] = _format(dtype)
     style["limits"], style["interleaved"] = _limits(dtype), spec.picture_layout != "CHW" or not spec.is_pixels
     style["streaming"] = (output.values if isinstance(output, Ragged) else output).nbytes > _STREAMING_BYTES

@@ -7,14 +7,12 @@ import numpy as np
 
 from feedline.backends.cpu.jobs import JOB, JPEG, PIXELS, UNDECODED
 from feedline.codecs.images import EncodedImages
-from feedline.core.blobs import Blobs
 from feedline.core.errors import refuse
 from feedline.core.memory import address_of
 from feedline.core.ragged import Batch, Ragged
 from feedline.graph.arguments import Numbers
 from feedline.graph.inputs import DecodeOp, HeaderOp
 from feedline.graph.spec import Spec
-from feedline.plan.planner import Pass
 from feedline.types import ANY_DATA, GRAY
 
 
@@ -32,15 +30,10 @@ class PictureSource:
     op: HeaderOp | None = None
 
 
-def open_source(step: Pass, value: Any) -> PictureSource:
-    first = step.ops[0]
-    return open_images(first, value) if isinstance(first, DecodeOp) else _open_arrays(step.source.spec, value)
-
-
-def open_images(op: HeaderOp, value: Any) -> PictureSource:
+def open_images(op: HeaderOp, images: EncodedImages) -> PictureSource:
     dtype = op.outputs[0].spec.dtype
-    deep, files = isinstance(op, DecodeOp) and dtype == np.uint16, Blobs.of(value)
-    images, jobs = EncodedImages(files, op.form, deep, op.upright), np.zeros(len(files), JOB)
+    deep, files = isinstance(op, DecodeOp) and dtype == np.uint16, images.files
+    jobs = np.zeros(len(files), JOB)
     jobs["source"], jobs["encoded"], jobs["encoded_size"] = (
         np.where(images.are_baseline(), JPEG, UNDECODED),
         files.addresses,
@@ -54,7 +47,7 @@ def open_images(op: HeaderOp, value: Any) -> PictureSource:
     return PictureSource(jobs, images.upright_sizes(), channels, dtype, 4 if deep else 1, images=images, op=op)
 
 
-def _open_arrays(spec: Spec, batch: Batch) -> PictureSource:
+def open_arrays(spec: Spec, batch: Batch) -> PictureSource:
     if not isinstance(batch, Ragged):
         batch = Ragged(np.ascontiguousarray(batch).reshape(-1), np.tile(batch.shape[1:], (len(batch), 1)))
     extents = dict(zip(spec.picture_layout, batch.shapes.T, strict=True))
@@ -68,7 +61,7 @@ def _open_arrays(spec: Spec, batch: Batch) -> PictureSource:
     jobs["height"], jobs["width"] = height, width
     if spec.picture_layout == "CHW" and not spec.is_pixels:
         planes_last = Ragged.from_arrays([np.moveaxis(sample, 0, -1) for sample in batch])
-        return _open_arrays(Spec(spec.dtype, (None, None, None), "HWC"), planes_last)
+        return open_arrays(Spec(spec.dtype, (None, None, None), "HWC"), planes_last)
     jobs["channels"] = channels * size // item
     if spec.picture_layout == "CHW":
         jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = size * width, size, size * width * height

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from feedline.backends.cpu.across import fill_across, filter_across, reserve_across
 from feedline.backends.cpu.emit import emit, interleave, item_size
-from feedline.backends.cpu.jobs import FLOATS
+from feedline.backends.cpu.jobs import BIAS, FILL, FLOATS, GAIN, TONE_BYTES
+from feedline.backends.cpu.mixing import mix_row, unchanged_tones
 from feedline.backends.cpu.taps import Taps, count_of, overshoots, span, start_of, weights_of
 from feedline.caches.store import NO_STORE
 from feedline.core.jit import inline, routine
@@ -26,7 +27,6 @@ from feedline.core.memory import Record, load_f32, prefetch
 from feedline.core.planes import DONE, NEEDS_ROOM, Planes
 from feedline.core.scratch import align, overflowed, reserve
 
-_GAIN, _BIAS, _FILL, _TONE_BYTES = 0, 4, 8, 12
 _ROWS_AHEAD = 4
 
 
@@ -71,7 +71,7 @@ def _blend(down: _Down, top: int, weights: int, taps: int, target: int) -> None:
     first_weight, second_weight = splat_f32(load_f32(weights)), splat_f32(load_f32(weights + 4))
     third_weight = splat_f32(load_f32(weights + 8))
     for channel in range(down.channels):
-        gain, bias, start = splat_f32(load_f32(tone + _GAIN)), splat_f32(load_f32(tone + _BIAS)), channel * ring.plane
+        gain, bias, start = splat_f32(load_f32(tone + GAIN)), splat_f32(load_f32(tone + BIAS)), channel * ring.plane
         for at in range(start, start + 4 * down.width, 32):
             total = multiply_add(load_f32x8(first + at), first_weight, half)
             if taps > 1:
@@ -89,7 +89,7 @@ def _blend(down: _Down, top: int, weights: int, taps: int, target: int) -> None:
                 store_past_cache(target - start + at, multiply_add(total, gain, bias))
             else:
                 store(target - start + at, multiply_add(total, gain, bias))
-        tone, target = tone + _TONE_BYTES, target + down.plane
+        tone, target = tone + TONE_BYTES, target + down.plane
 
 
 @inline
@@ -113,7 +113,7 @@ def _filter_down(down: _Down, top: int, weights: int, taps: int, target: int) ->
 
 @inline
 def _fill_line(job: Record, geometry: Record, line: _Line, channel: int, start: int) -> None:
-    value = splat_f32(load_f32(job.tones + _TONE_BYTES * channel + _FILL))
+    value = splat_f32(load_f32(job.tones + TONE_BYTES * channel + FILL))
     for x in range(start, geometry.columns.length, 8):
         store(line.start + channel * line.plane + 4 * x, value)
 
@@ -183,6 +183,8 @@ def resample(
         (style.levels[0], style.levels[1]),
     )
     down = _Down(ring, channels, width, job.tones, target_plane, style.rounded != 0, clamped, levels, streams)
+    if job.mixer != 0:  # the tone must wait for it
+        down = _Down(ring, channels, width, unchanged_tones(), line.plane, down.rounded, clamped, levels, False)
     filtered, downwards, (first, last) = 0, geometry.rows.step == geometry.rows.direction, span(columns, width)
     for nth in range(height):
         y = nth if downwards else height - 1 - nth
@@ -196,7 +198,9 @@ def resample(
             filter_across(across, source, planes.plane, distinct, _ring_row(ring, source_y), plane)
         filtered = max(filtered, top + taps)
         target = job.target + 4 * width * (geometry.rows.before + y) if streams else line.start + 4 * left
-        _filter_down(down, top, weights_of(rows, y), taps, target)
+        _filter_down(down, top, weights_of(rows, y), taps, line.start + 4 * left if job.mixer != 0 else target)
+        if job.mixer != 0:
+            mix_row(style, job, line.start + 4 * left, line.plane, width, target, target_plane, streams)
         if not streams:
             for channel in range(channels if left + width < geometry.columns.length else 0):  # the last vector ran over
                 _fill_line(job, geometry, line, channel, left + width)

@@ -1,5 +1,6 @@
 """The operators that read data sets."""
 
+from feedline.fn.readers.annotated import coco, segmentation
 from feedline.fn.readers.databases import caffe, caffe2
 from feedline.fn.readers.files import file, numpy
 from feedline.fn.readers.in_memory import arrays, dataset
@@ -11,11 +12,13 @@ __all__ = [
     "caffe2",
     "cifar10",
     "cifar100",
+    "coco",
     "dataset",
     "file",
     "fixed_length",
     "mxnet",
     "numpy",
+    "segmentation",
     "tfrecord",
     "webdataset",
 ]

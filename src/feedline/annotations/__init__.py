@@ -1,0 +1,1 @@
+"""Boxes, keypoints and instance masks: the values, and how they move."""

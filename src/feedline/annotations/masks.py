@@ -1,0 +1,124 @@
+"""Instance masks that are drawn only once, at the end: moving them just composes maps of rows and columns.
+
+Bounds: a map's entries are checked against the patch before it is read.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline.annotations.instances import Rows
+from feedline.annotations.motion import Motion
+from feedline.core.buffers import BufferPool
+from feedline.core.errors import BadSamples, refuse
+from feedline.core.jit import kernel
+from feedline.core.memory import address_of, clear_bytes, copy_bytes, load_u8, store_8
+from feedline.core.ragged import Batch, Ragged
+
+MAX_MASK_BYTES = 1 << 33
+"""Of one sample's masks."""
+_NOWHERE = -1
+
+
+class Patch(NamedTuple):
+    """The part of a mask outside which it is 0."""
+
+    pixels: np.ndarray
+    top: int = 0
+    left: int = 0
+
+
+class _View(NamedTuple):
+    """For each row and column of the picture as it is now, the one of the original that it shows."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+
+
+class _Instance(NamedTuple):
+    draw: Callable[[], Patch]
+    view: _View
+
+
+@kernel
+def _paint(
+    patch: int, height: int, width: int, top: int, left: int, rows: np.ndarray, columns: np.ndarray, target: int
+) -> None:
+    first, last = len(columns), 0
+    for x in range(len(columns)):
+        if columns[x] != _NOWHERE and 0 <= columns[x] - left < width:
+            first, last = min(first, x), x + 1
+    for y in range(len(rows)):
+        line = target + y * len(columns)
+        if rows[y] == _NOWHERE or not 0 <= rows[y] - top < height:
+            clear_bytes(line, len(columns))
+        elif y > 0 and rows[y] == rows[y - 1]:
+            copy_bytes(line, line - len(columns), len(columns))
+        else:
+            clear_bytes(line, len(columns))
+            source = patch + (rows[y] - top) * width - left
+            for x in range(first, last):  # a map runs one way, so all between its ends is inside too
+                store_8(line + x, load_u8(source + columns[np.uint64(x)]))
+
+
+def _moved_map(old: np.ndarray, scale: float, shift: float, length: float) -> np.ndarray:
+    places = np.floor(shift + scale * (np.arange(int(length)) + 0.5)).astype(np.int64)
+    return np.where((places >= 0) & (places < len(old)), old.take(places, mode="clip"), _NOWHERE)
+
+
+class Masks:
+    def __init__(self, instances: Rows, sizes: np.ndarray) -> None:
+        """`instances` holds objects, and `sizes` has a row of width and height for each sample."""
+        self.instances, self.sizes = instances, sizes
+
+    @classmethod
+    def drawn_by(cls, drawers: Sequence[Sequence[Callable[[], Patch]]], sizes: np.ndarray) -> "Masks":
+        """A drawer raises `ValueError` if its annotation is bad."""
+        views = [_View(np.arange(height), np.arange(width)) for width, height in sizes.tolist()]
+        found = [_Instance(draw, view) for sample, view in zip(drawers, views, strict=True) for draw in sample]
+        return cls(Rows(np.fromiter(found, object, len(found)), np.array([*map(len, drawers)])), sizes)
+
+    @classmethod
+    def of(cls, batch: "Masks | Batch") -> "Masks":
+        if isinstance(batch, Masks):
+            return batch
+        drawers = [
+            [lambda mask=mask: Patch(np.ascontiguousarray(mask).view(np.uint8)) for mask in sample] for sample in batch
+        ]
+        return cls.drawn_by(drawers, np.array([sample.shape[:0:-1] for sample in batch]))
+
+    def moved(self, motion: Motion) -> "Masks":
+        wrong = (self.sizes != motion.before).any(axis=1) & (self.instances.counts > 0)
+        refuse(
+            wrong,
+            "its masks are {}×{}, but its image is {}×{}",
+            *self.sizes.T,
+            *motion.before.T,
+            remedy="Move them together",
+        )
+        views: dict[tuple[int, int], _View] = {}
+        moved = np.empty_like(self.instances.values)
+        for number, (owner, (draw, old)) in enumerate(
+            zip(self.instances.owners.tolist(), self.instances.values, strict=True)
+        ):
+            if (owner, id(old)) not in views:
+                across, down = zip(motion.scale[owner], motion.shift[owner], motion.after[owner], strict=True)
+                views[owner, id(old)] = _View(_moved_map(old.rows, *down), _moved_map(old.columns, *across))
+            moved[number] = _Instance(draw, views[owner, id(old)])
+        return Masks(Rows(moved, self.instances.counts), motion.after.astype(np.int64))
+
+    def to_ragged(self, pool: BufferPool) -> Ragged:
+        shapes = np.column_stack([self.instances.counts, self.sizes[:, ::-1]])
+        sizes = shapes.prod(axis=1)
+        refuse(sizes > MAX_MASK_BYTES, f"its masks would take {{}} bytes, past the limit of {MAX_MASK_BYTES:,}", sizes)
+        masks = Ragged(pool.take((int(sizes.sum()),)), shapes)
+        target = address_of(masks.values)
+        for owner, (draw, (rows, columns)) in zip(self.instances.owners.tolist(), self.instances.values, strict=True):
+            try:
+                pixels, top, left = draw()
+            except ValueError as error:
+                raise BadSamples({owner: f"one of its masks is bad: {error}"}, "Repair the annotation") from None
+            _paint(address_of(pixels), pixels.shape[0], pixels.shape[1], top, left, rows, columns, target)
+            target += len(rows) * len(columns)
+        return masks

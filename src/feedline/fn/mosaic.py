@@ -1,0 +1,158 @@
+"""`fn.mosaic`."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.annotations.instances import Rows
+from feedline.annotations.masks import Masks
+from feedline.annotations.motion import Motion, move_boxes
+from feedline.core.dtypes import convert
+from feedline.core.errors import PipelineError, refuse
+from feedline.core.ragged import Batch
+from feedline.core.random import Draws
+from feedline.core.tasks import Steps, for_each
+from feedline.graph.arguments import whole_number
+from feedline.graph.joint import boxes_of, check_sample, is_per_instance, is_sample, keeping, move_rows, rows_of
+from feedline.graph.node import Node, mixing
+from feedline.graph.params import Context, batch_wide, drawn, lazily
+from feedline.graph.pictures import LayoutOp
+from feedline.graph.placements import size_of
+from feedline.graph.spec import PLACEMENT, Spec
+from feedline.graph.tracing import operator
+
+_BEFORE_THE_CENTRE = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])  # for each quarter, in x and in y
+
+
+class _Quarter(NamedTuple):
+    samples: np.ndarray
+    motion: Motion
+
+
+def _lay_out(draws: Draws, sizes: np.ndarray, frame: np.ndarray, centre: np.ndarray) -> tuple[_Quarter, ...]:
+    count = len(sizes)
+    centres = np.rint((centre[0, 0] + (centre[0, 1] - centre[0, 0]) * draws.uniform(2)) * frame)
+    # The three partners differ from the sample and from each other, where the batch is large enough.
+    steps = 1 + draws.uniform(max(count - 1, 1)).argsort(axis=1)[:, np.arange(3) % max(count - 1, 1)]
+    partners = (np.arange(count)[:, np.newaxis] + np.column_stack([np.zeros(count, np.int64), steps])) % count
+    partners = np.take_along_axis(partners, draws.uniform(4).argsort(axis=1), axis=1)
+    after, scale = np.broadcast_to(frame, sizes.shape).astype(np.float64), np.ones_like(sizes)
+    return tuple(
+        _Quarter(samples, Motion(scale, sizes[samples] * before - centres, sizes[samples], after))
+        for samples, before in zip(partners.T, _BEFORE_THE_CENTRE, strict=True)
+    )
+
+
+def _pasted(picture: Node, layout: Node, height: int, width: int, fill: Any) -> Node:
+    source = picture if picture.spec.layout in ("HWC", "HW") else LayoutOp(picture, "HWC").outputs[0]
+    spec = dataclasses.replace(source.spec, shape=(height, width, *source.spec.shape[2:]))
+    if not spec.is_fixed:
+        raise PipelineError("needs a known number of channels. Decode to RGB, BGR or GRAY.")
+    shape: Any = spec.shape
+    background = np.empty(shape[1:], spec.dtype)
+    background[:] = convert(np.asarray(fill, np.float64), spec.dtype)
+
+    def paste(context: Context, batch: Batch, quarters: tuple[_Quarter, ...]) -> Steps[np.ndarray]:
+        own = np.array([sample.shape[1::-1] for sample in batch])
+        wrong = np.zeros(len(batch), np.bool_)
+        for samples, motion in quarters:
+            wrong[samples] = (own[samples] != motion.before).any(axis=1)
+        refuse(wrong, "its mask is not the size of its image", remedy="Move them together")
+        canvas = context.pool.take((len(batch), *shape), spec.dtype)
+        places = [
+            (samples, *(each.astype(np.int64) for each in (motion.shift, *motion.shown())))
+            for samples, motion in quarters
+        ]
+
+        def paste_one(row: int) -> None:
+            canvas[row] = background
+            for samples, shifts, lows, highs in places:
+                (x, y), (left, top), (right, bottom) = shifts[row], lows[row], highs[row]
+                canvas[row, top:bottom, left:right] = batch[samples[row]][top + y : bottom + y, left + x : right + x]
+
+        yield for_each(len(batch), paste_one)
+        return canvas
+
+    pasted = batch_wide(spec, paste, source, layout)
+    return pasted if source is picture else LayoutOp(pasted, picture.spec.picture_layout).outputs[0]
+
+
+def _gathered(node: Node, layout: Node, height: int, width: int) -> Node:
+    spec = node.spec
+
+    def gather(_: Context, value: Any, quarters: tuple[_Quarter, ...]) -> Any:
+        value, parts = Masks.of(value) if spec.instance_masks else value, []
+        for samples, motion in quarters:
+            rows = rows_of(value, spec).of_samples(samples)
+            parts.append(
+                rows_of(
+                    move_rows(
+                        Masks(rows, value.sizes[samples]) if spec.instance_masks else rows.ragged(), spec, motion
+                    ),
+                    spec,
+                )
+            )
+        return (
+            Masks(Rows.joined(parts), np.tile([width, height], (len(parts[0].counts), 1)))
+            if spec.instance_masks
+            else Rows.joined(parts).ragged()
+        )
+
+    dtype = np.dtype(np.float32) if spec.boxes or spec.keypoints else spec.dtype
+    return lazily(
+        dataclasses.replace(
+            spec, dtype=dtype, shape=(None, *((height, width) if spec.instance_masks else spec.shape[1:]))
+        ),
+        gather,
+        node,
+        layout,
+    )
+
+
+def _has_area(boxes: Node, layout: Node) -> Node:
+    form = boxes.spec.boxes
+    assert form is not None
+
+    def test(_: Context, batch: Batch, quarters: tuple[_Quarter, ...]) -> Batch:
+        found = [(Rows.of(batch).of_samples(samples), motion) for samples, motion in quarters]
+        return Rows.joined([Rows(move_boxes(rows, form, motion)[1], rows.counts) for rows, motion in found]).ragged()
+
+    return batch_wide(Spec(np.dtype(np.bool_), (None,)), test, boxes, layout)
+
+
+@functools.partial(operator, takes_samples=True)
+def mosaic(
+    sample: Any,
+    *,
+    size: int | Sequence[int],
+    center: Sequence[float] = (0.25, 0.75),
+    fill_values: Any = 0,
+    seed: int | None = None,
+) -> Any:
+    """Set each sample and three others of its batch, unscaled, about a random point of a canvas of `size`.
+
+    The point lies within the `center` range of each side. Resize the images first.
+    """
+    fields = check_sample(sample if is_sample(sample) else {"image": sample})
+    height, width = (whole_number("size", length, 1) for length in np.broadcast_to(size, 2))
+    if len(center) != 2 or not 0 <= center[0] <= center[1] <= 1:
+        raise PipelineError(f"`center` must be a range within 0 to 1, not {center}.")
+    layout = mixing(drawn(PLACEMENT, _lay_out, seed, size_of(fields["image"]), (width, height), center))
+    mixed = {}
+    for key, node in fields.items():
+        if key == "image" or node.spec.layout:
+            mixed[key] = _pasted(
+                node, layout, height, width, fill_values if key == "image" else node.spec.mask_fill or 0
+            )
+        elif is_per_instance(node.spec) or (key == "labels" and node.spec.shape):
+            mixed[key] = _gathered(node, layout, height, width)
+        elif key == "labels":
+            raise PipelineError("cannot give four pictures one label. Keep it out of the dict.")
+        else:
+            mixed[key] = node
+    boxes = boxes_of(fields)
+    mixed = mixed if boxes is None else keeping(mixed, _has_area(boxes, layout))
+    return mixed if is_sample(sample) else mixed["image"]
