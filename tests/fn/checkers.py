@@ -1,5 +1,7 @@
 """Ways to put arrays through a graph and to compare what comes out."""
 
+import dataclasses
+
 import numpy as np
 
 from feedline.core.ragged import Ragged
@@ -62,3 +64,18 @@ def check(node, expected, tolerance=0):
     """Fused and not."""
     for fuse in (True, False):
         assert_same(first_batch(node, len(expected), fuse=fuse), expected, tolerance)
+
+
+def given_rows(arrays):
+    """As `given`, with only the number of rows unknown."""
+    node = given(arrays, fixed=True)
+    node.spec = dataclasses.replace(node.spec, shape=(None, *node.spec.shape[1:]))
+    return node
+
+
+def random_boxes(count, seed=0):
+    """Relative ltrb, none very thin."""
+    random = np.random.default_rng(seed)
+    sides = random.uniform(0.05, 0.8, (count, 2))
+    starts = random.random((count, 2)) * (1 - sides)
+    return np.hstack([starts, starts + sides]).astype(np.float32)

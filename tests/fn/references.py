@@ -79,3 +79,46 @@ def random_window(height, width, draw):
             return int(draw(0) * (height - rows + 1)), int(draw(1) * (width - columns + 1)), rows, columns
     rows, columns = min(height, round(width * 4 / 3)), min(width, round(height * 4 / 3))
     return (height - rows) // 2, (width - columns) // 2, rows, columns
+
+
+def twisted(pixels, hue=0, saturation=1, contrast=1, brightness=1, grey=128):
+    """DALI's, before rounding."""
+    to_yiq = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
+    y, i, q = np.moveaxis(pixels @ to_yiq.T, -1, 0)
+    cos, sin = saturation * math.cos(math.radians(hue)), saturation * math.sin(math.radians(hue))
+    rgb = np.stack([y, i * cos + q * sin, q * cos - i * sin], axis=-1) @ np.linalg.inv(to_yiq).T
+    return brightness * (grey + contrast * (rgb - grey))
+
+
+def as_bytes(values):
+    return np.rint(values).clip(0, 255).astype(np.uint8)
+
+
+def areas(boxes):
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def shared_areas(boxes, others):
+    """Of each ltrb box with each of the others."""
+    sides = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
+    return sides.clip(0).prod(axis=-1)
+
+
+def ious(boxes, others):
+    shared = shared_areas(boxes, others)
+    return shared / (areas(boxes)[:, None] + areas(others) - shared)
+
+
+def centred(boxes):
+    return np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
+
+
+def matched(boxes, labels, anchors, criteria=0.5):
+    """For each anchor, its box as cxcywh and its label, or itself and 0. The last wins a tie."""
+    encoded, classes = centred(anchors), np.zeros(len(anchors), np.int64)
+    if len(boxes):
+        overlaps = ious(boxes, anchors)
+        overlaps[np.arange(len(boxes)), len(anchors) - 1 - overlaps[:, ::-1].argmax(axis=1)] = 2
+        owners, found = len(boxes) - 1 - overlaps[::-1].argmax(axis=0), overlaps.max(axis=0) > criteria
+        encoded[found], classes[found] = centred(boxes)[owners[found]], labels[owners[found]]
+    return encoded, classes

@@ -12,7 +12,7 @@ from PIL import Image
 from feedline import Pipeline, fn, types
 from feedline.graph.node import OPERATORS, calls_behind
 from tests.fn import references as ref
-from tests.fn.checkers import assert_same
+from tests.fn.checkers import assert_same, random_boxes
 from tests.helpers import encode, picture, pillow_rgb, pipeline_of, samples_of, write_files
 
 SIZES = [(1, 1), (1, 37), (41, 1), (2, 3), (17, 33), (64, 48), (75, 101), (333, 350), (9, 200)]
@@ -58,7 +58,106 @@ def cropped_or_padded(image, height, width):
     return np.pad(kept, [(down // 2, down - down // 2), (across // 2, across - across // 2), (0, 0)])
 
 
+BOXES = [random_boxes(1 + index % 4, index) for index in range(len(SIZES))]
+ANCHORS = random_boxes(11, 99)
+
+
+def supplied(arrays):
+    return fn.external_source(arrays, batch=False, shape=(None, *arrays[0].shape[1:]))
+
+
+def boxes():
+    return fn.as_boxes(supplied(BOXES), relative=True)
+
+
+def flipped_keypoints(s):
+    points = fn.as_keypoints(supplied([rows.reshape(-1, 2, 2) for rows in BOXES]), relative=True, flip_pairs=[(0, 1)])
+    return fn.flip({"image": s.image, "keypoints": points})["keypoints"]
+
+
+def mirrored_boxes(s):
+    return np.abs(np.float32([1, 0, 1, 0]) - BOXES[s.index][:, [2, 1, 0, 3]])
+
+
+def flipped_masks(s):
+    masks = fn.as_instance_masks(fn.stack(s.image[:, :, 0] > 99, s.image[:, :, 1] > 99))
+    return fn.flip({"image": s.image, "masks": masks})["masks"]
+
+
+def scaled(image, factor):
+    return ref.resized(image, *(max(round(length * factor), 1) for length in image.shape[:2]))
+
+
+def letterboxed(s):
+    fitted = scaled(s.image, min(30 / s.image.shape[0], 44 / s.image.shape[1]))
+    return ref.windowed(fitted, -((30 - fitted.shape[0]) // 2), -((44 - fitted.shape[1]) // 2), 30, 44, 114)
+
+
+def jittered(s):
+    image = scaled(s.image, (0.1 + 1.9 * ref.unit(5, s.index)) * (32 / max(s.image.shape[:2])))
+    top, left = (int(ref.unit(5, s.index, 1 + axis) * (max(image.shape[axis] - 32, 0) + 1)) for axis in (0, 1))
+    return ref.windowed(image, top, left, 32, 32)
+
+
+def around_a_box(s):
+    box = fn.as_boxes(supplied([np.float32([[0, 2, 8, 14]])] * len(SIZES)))
+    return fn.instance_crop({"image": s.image, "boxes": box}, size=(18, 16), padding=1.5, fill_values=9)["image"]
+
+
+def half_window(s):
+    return np.float32([ref.unit(5, s.index, 2) / 2, ref.unit(5, s.index, 3) / 2])
+
+
+def tiled(s):
+    """Every sample is the same, as partners depend on the batch."""
+    tile = fn.external_source([picture(5, 7)] * len(SIZES), batch=False, layout="HWC", shape=(5, 7, 3))
+    return fn.mosaic(tile, size=(12, 12), center=(0.5, 0.5), fill_values=9)
+
+
 CASES = {
+    "as_boxes": Case(lambda s: fn.flip({"image": s.image, "boxes": boxes()})["boxes"], mirrored_boxes, 1e-6),
+    "as_instance_masks": Case(flipped_masks, lambda s: (s.image[:, ::-1, :2] > 99).transpose(2, 0, 1).astype(np.uint8)),
+    "as_keypoints": Case(flipped_keypoints, lambda s: mirrored_boxes(s)[:, [0, 3, 2, 1]].reshape(-1, 2, 2), 1e-6),
+    "as_mask": Case(
+        lambda s: fn.center_crop({"image": s.image, "mask": fn.as_mask(s.image, fill=255)}, crop=(20, 31))["mask"],
+        lambda s: ~ref.centre_cropped(~s.image, 20, 31),
+    ),
+    "bb_flip": Case(lambda s: fn.bb_flip(boxes()), mirrored_boxes),
+    "box_convert": Case(
+        lambda s: fn.box_convert(boxes(), format="cxcywh", relative=False, image=s.image),
+        lambda s: ref.centred(BOXES[s.index]) * np.float32(s.image.shape[1::-1] * 2),
+        1e-4,
+    ),
+    "box_encoder": Case(
+        lambda s: fn.box_encoder(boxes(), supplied([np.ones(len(rows), int) for rows in BOXES]), anchors=ANCHORS)[0],
+        lambda s: ref.matched(BOXES[s.index], np.ones(4, int), ANCHORS)[0],
+        1e-6,
+    ),
+    "color_twist": Case(
+        lambda s: fn.color_twist(s.image, hue=40, saturation=0.7, contrast=1.2, brightness=0.9),
+        lambda s: ref.as_bytes(ref.twisted(s.image, 40, 0.7, 1.2, 0.9)),
+        1,
+    ),
+    "instance_crop": Case(around_a_box, lambda s: ref.windowed(s.image, -1, -4, 18, 16, 9)),
+    "large_scale_jitter": Case(lambda s: fn.large_scale_jitter(s.image, size=32, seed=5), jittered, 1),
+    "letterbox": Case(lambda s: fn.letterbox(s.image, size=(30, 44), fill_values=114), letterboxed, 1),
+    "mosaic": Case(tiled, lambda s: ref.windowed(np.tile(picture(5, 7), (2, 2, 1)), -1, 1, 12, 12, 9)),
+    "pad_to_multiple": Case(
+        lambda s: fn.pad_to_multiple(s.image, multiple=8, fill_values=7),
+        lambda s: np.pad(s.image, [(0, -n % 8) for n in s.image.shape[:2]] + [(0, 0)], constant_values=7),
+    ),
+    "random_bbox_crop": Case(  # any window of half the size keeps a box about the middle
+        lambda s: fn.random_bbox_crop(
+            supplied([np.float32([[0, 0, 1, 1]])] * len(SIZES)), scaling=(0.5, 0.5), allow_no_crop=False, seed=5
+        )[0],
+        half_window,
+        1e-6,
+    ),
+    "source_matrix": Case(
+        lambda s: fn.source_matrix(fn.flip(fn.resize(s.image, size=(10, 20)))),
+        lambda s: np.float32([[-s.image.shape[1] / 20, 0, s.image.shape[1]], [0, s.image.shape[0] / 10, 0], [0, 0, 1]]),
+        1e-4,
+    ),
     "crop_or_pad": Case(lambda s: fn.crop_or_pad(s.image, size=(20, 36)), lambda s: cropped_or_padded(s.image, 20, 36)),
     "per_image_standardization": Case(
         lambda s: fn.per_image_standardization(s.image), lambda s: standardised(s.image), 1e-5

@@ -1,0 +1,216 @@
+"""Whatever is done to a sample, its pixels, masks, boxes and keypoints stay together."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from feedline import fn
+from feedline.core.errors import DataError, PipelineError
+from tests.fn import references as ref
+from tests.fn.checkers import assert_same, first_batch, given, given_rows
+from tests.helpers import encode, pipeline_of, write_files
+
+SIZES = [(96, 120), (130, 99), (101, 101), (90, 150), (111, 93), (100, 140)]
+COUNTS = [3, 3, 0, 2, 3, 1]
+OUTSIDE = 255
+
+
+def scene(number):
+    """Rectangles side by side. Each has a label of its own, which is its value in the mask and picks its channel."""
+    (height, width), count, random = SIZES[number], COUNTS[number], np.random.default_rng(number)
+    image, masks = np.zeros((height, width, 3), np.uint8), np.zeros((count, height, width), np.uint8)
+    boxes, keypoints = np.zeros((count, 4), np.float32), np.zeros((count, 2, 3), np.float32)
+    labels = 3 * (number + 1) + np.arange(count)
+    for row in range(count):
+        left, top = row * width // 3 + random.integers(4), random.integers(height // 3)
+        right, bottom = left + width // 3 - 5, top + height // 2 + random.integers(10)
+        image[top:bottom, left:right, row], masks[row, top:bottom, left:right] = 255, 1
+        boxes[row], keypoints[row] = (
+            (left, top, right, bottom),
+            [(left + 8.3, top + 15, 2), (right - 8, bottom - 14, 1)],
+        )
+    mask = (masks * labels[:, None, None]).sum(axis=0).astype(np.uint8)[..., None]
+    return {"image": image, "mask": mask, "masks": masks, "boxes": boxes, "keypoints": keypoints, "labels": labels}
+
+
+SCENES = [scene(number) for number in range(len(SIZES))]
+SOURCE_POINTS = {label: points for s in SCENES for label, points in zip(s["labels"], s["keypoints"], strict=True)}
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
+    return write_files(tmp_path_factory.mktemp("scenes"), [encode(s["image"], "PNG") for s in SCENES], ".png")
+
+
+@pytest.fixture
+def sample(paths):
+    def field(key):
+        return [s[key] for s in SCENES]
+
+    return {
+        "image": fn.decoders.image(fn.readers.file(files=paths)[0]),
+        "mask": fn.as_mask(given(field("mask"), "HWC"), fill=OUTSIDE),
+        "masks": fn.as_instance_masks(given(field("masks"))),
+        "boxes": fn.as_boxes(given_rows(field("boxes"))),
+        "keypoints": fn.as_keypoints(given_rows(field("keypoints")), flip_pairs=[(0, 1)]),
+        "labels": given_rows(field("labels")),
+    }
+
+
+def results_of(sample, **options):
+    pipeline = pipeline_of(sample, **{"batch_size": len(SCENES), "num_threads": 1} | options)
+    try:
+        batch = pipeline.run()
+    finally:
+        pipeline.close()
+    return [{key: np.array(batch[key][row]) for key in sample} for row in range(len(SCENES))]
+
+
+def anywhere():
+    return fn.random.uniform(range=(0, 1))
+
+
+STEPS = [
+    lambda s, size: fn.flip(s, p=0.5),
+    lambda s, size: fn.flip(s, horizontal=fn.random.coin_flip(), vertical=fn.random.coin_flip()),
+    lambda s, size: fn.resize(s, size=size),
+    lambda s, size: fn.resize(s, resize_shorter=size[0], p=0.7),
+    lambda s, size: fn.resize(s, size=(size[0], -size[1]), roi_start=(0.1, 0.2), roi_end=(0.9, 1), roi_relative=True),
+    lambda s, size: fn.crop(s, crop=size, crop_pos_x=anywhere(), crop_pos_y=anywhere(), out_of_bounds_policy="pad"),
+    lambda s, size: fn.crop_mirror_normalize(
+        s, crop=size, mirror=fn.random.coin_flip(), output_layout="HWC", out_of_bounds_policy="pad"
+    ),
+    lambda s, size: fn.center_crop(s, crop=size),
+    lambda s, size: fn.crop_or_pad(s, size=size),
+    lambda s, size: fn.slice(s, start=[20, -7], shape=size, out_of_bounds_policy="pad"),
+    lambda s, size: fn.pad(s, axis_names="HW", shape=size),
+    lambda s, size: fn.pad_to_multiple(s),
+    lambda s, size: fn.random_resized_crop(s, size=size, random_area=(0.5, 1)),
+    lambda s, size: fn.letterbox(s, size=size, position=anywhere()),
+    lambda s, size: fn.large_scale_jitter(s, size=size, scale=(0.7, 1.5)),
+    lambda s, size: fn.random_bbox_crop(s, scaling=(0.6, 1), aspect_ratio=(0.5, 2), allow_no_crop=False),
+]
+
+
+def within(box, shape, margin):
+    """The pixels whose centres are in the box grown by this margin."""
+    y, x = np.indices(shape) + 0.5
+    return (x > box[0] - margin) & (x < box[2] + margin) & (y > box[1] - margin) & (y < box[3] + margin)
+
+
+def assert_together(result, slack):
+    """Returns how many pixels were found inside boxes."""
+    shape, found = result["image"].shape[:2], 0
+    assert result["mask"].shape[:2] == result["masks"].shape[1:] == shape
+    rows = (result[key] for key in ("labels", "boxes", "masks", "keypoints"))
+    for label, box, own, points in zip(*rows, strict=True):
+        assert 0 <= box[0] < box[2] <= shape[1]
+        assert 0 <= box[1] < box[3] <= shape[0]
+        inside, near = within(box, shape, -slack), within(box, shape, slack)
+        for shown in (own == 1, result["mask"][..., 0] == label):
+            assert shown[inside].all()
+            assert not shown[~near].any()
+        assert (result["image"][..., label % 3][inside] > 127).all()
+        for point in points:
+            is_in_box = (point[:2] > box[:2] - 0.01).all() and (point[:2] < box[2:] + 0.01).all()
+            assert is_in_box if point[2] else not point.any()
+        found += inside.sum()
+    return found
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_a_random_chain_keeps_everything_together(sample, seed):
+    random = np.random.default_rng(seed)
+    matrices = {}
+    for place, step in enumerate(random.permutation([seed % len(STEPS), *random.integers(len(STEPS), size=seed % 5)])):
+        sample = STEPS[step](sample, random.integers(70, 130, 2).tolist())
+        matrices[f"matrix{place}"] = fn.source_matrix(sample["image"])
+    found = 0
+    for result in results_of(sample | matrices, seed=seed, fuse=seed % 3 > 0):
+        slack, steps = 0.01, [np.eye(3), *(result[key] for key in matrices)]
+        for before, after in itertools.pairwise(
+            steps
+        ):  # a resize may move an edge by a pixel, and the next enlarges it
+            zoom = np.abs(before.diagonal() / after.diagonal())[:2]
+            slack = slack if (zoom == 1).all() else (slack + 0.5) * zoom.max() + 0.5
+        found += assert_together(result, slack)
+        for label, box, points in zip(result["labels"], result["boxes"], result["keypoints"], strict=True):
+            marker = result["image"][..., label % 3] > 127
+            assert not marker[~within(box, marker.shape, slack)].any()
+            source, seen = SOURCE_POINTS[label][:: 1 if np.linalg.det(steps[-1]) > 0 else -1], points[:, 2] > 0
+            back = np.column_stack([points[:, :2] @ steps[-1][:2, :2].T + steps[-1][:2, 2], points[:, 2]])
+            np.testing.assert_allclose(back[seen], source[seen], atol=1e-3)
+    assert found > 1000
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mosaic_keeps_everything_together(sample, seed):
+    results = results_of(fn.flip(fn.mosaic(fn.flip(sample, p=0.5), size=(150, 170)), p=0.5), seed=seed)
+    for result in results:
+        assert assert_together(result, 0.01) > 0
+        assert set(np.unique(result["mask"])) - {0, OUTSIDE} == set(result["labels"])
+    assert max(len(set(result["labels"] // 3)) for result in results) >= 3
+
+
+def test_a_flip_is_exact_and_swaps_left_and_right(sample):
+    for result, source in zip(results_of(fn.flip(sample)), SCENES, strict=True):
+        width = source["image"].shape[1]
+        assert_same([result["image"], result["mask"]], [source["image"][:, ::-1], source["mask"][:, ::-1]])
+        assert_same([result["masks"]], [source["masks"][..., ::-1]])
+        np.testing.assert_allclose(result["boxes"], abs([width, 0, width, 0] - source["boxes"][:, [2, 1, 0, 3]]))
+        np.testing.assert_allclose(result["keypoints"], abs([width, 0, 0] - source["keypoints"][:, ::-1]), atol=1e-4)
+
+
+def test_half_a_turn_swaps_nothing(sample):
+    assert results_of(fn.flip(sample, vertical=1))[0]["keypoints"][..., 2].tolist() == [[2, 1]] * 3
+
+
+def test_an_instance_leaves_every_field_at_once(sample):
+    result, source = results_of(fn.slice(sample, start=[40, 0], shape=[50, 90]))[0], SCENES[0]
+    assert result["labels"].tolist() == source["labels"][1:].tolist()
+    assert_same(result["masks"], source["masks"][1:, :90, 40:90])
+    np.testing.assert_allclose(result["boxes"], (source["boxes"][1:] - [40, 0, 40, 0]).clip(0, [50, 90, 50, 90]))
+    np.testing.assert_allclose(result["keypoints"][0], source["keypoints"][1] - [40, 0, 0], atol=1e-4)
+    assert result["keypoints"][1, 1].tolist() == [0, 0, 0]
+
+
+def test_a_batch_may_lose_every_box(sample):
+    emptied = fn.slice(sample, start=[0, -30], shape=[40, 20], out_of_bounds_policy="pad")
+    moved = fn.random_bbox_crop(fn.flip(emptied), scaling=(0.5, 1))
+    for result in results_of(fn.mosaic(moved, size=(16, 24))):
+        shapes = [result[key].shape for key in ("boxes", "labels", "keypoints", "masks")]
+        assert shapes == [(0, 4), (0,), (0, 2, 3), (0, 16, 24)]
+        assert (result["mask"] == OUTSIDE).all()
+
+
+def test_a_mask_has_its_own_fill(sample):
+    for result, source in zip(results_of(fn.pad_to_multiple(sample, fill_values=7)), SCENES, strict=True):
+        for key, fill in (("image", 7), ("mask", OUTSIDE)):
+            assert_same([result[key]], [ref.windowed(source[key], 0, 0, *result[key].shape[:2], fill)])
+
+
+def test_a_keypoint_in_the_last_pixel_survives_a_flip():
+    image, points = given([np.zeros((25, 25, 3), np.uint8)], "HWC"), given_rows([[[[24.5, 24.5, 2]]]])
+    flipped = fn.flip({"image": image, "keypoints": fn.as_keypoints(points)})
+    assert first_batch(flipped["keypoints"])[0].tolist() == [[[0.5, 24.5, 2]]]
+
+
+@pytest.mark.parametrize("relative", [False, True])
+@pytest.mark.parametrize("layout", ["ltrb", "xywh", "cxcywh"])
+def test_the_format_of_boxes_changes_nothing(sample, layout, relative):
+    converted = fn.box_convert(sample["boxes"], format=layout, relative=relative, image=sample["image"])
+    moved = fn.center_crop(fn.flip(fn.resize(sample | {"other": converted}, size=(70, 200))), crop=(50, 90))
+    back = fn.box_convert(moved["other"], format="ltrb", relative=False, image=moved["image"])
+    results = results_of(moved | {"other": back})
+    assert_same([result["other"] for result in results], [result["boxes"] for result in results], 1e-3)
+
+
+def test_undeclared_boxes_are_refused(sample):
+    with pytest.raises(PipelineError, match="as_boxes"):
+        fn.flip(sample | {"boxes": given_rows([s["boxes"] for s in SCENES])})
+
+
+def test_rows_that_do_not_match_are_refused(sample):
+    with pytest.raises(DataError, match='3 boxes but 5 rows of "labels"'):
+        results_of(fn.flip(sample | {"labels": given_rows([np.arange(5)])}))
