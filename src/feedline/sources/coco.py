@@ -66,7 +66,7 @@ class CocoSource(FileSource):
             & (choices.include_iscrowd | ~found.crowds)
         )
         if choices.per_instance and found.keypoints is not None:
-            kept = kept[np.array([any((found.keypoints[number] or [])[2::3]) for number in kept.tolist()], np.bool_)]
+            kept = kept[np.array([_is_labelled(found.keypoints[number]) for number in kept.tolist()], np.bool_)]
         return kept[found.images[kept].argsort(kind="stable")]
 
     def _samples(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -91,7 +91,7 @@ class CocoSource(FileSource):
             [
                 super().fingerprint().encode(),
                 self._counts,
-                found.category_numbers[self._instances],
+                self._class_labels[found.category_numbers[self._instances]],
                 found.boxes[self._instances],
             ]
         )
@@ -192,3 +192,8 @@ def _painted(masks: Ragged, labels: Ragged) -> Ragged:
         for number in own.argsort(kind="stable"):
             np.copyto(picture[..., 0], own[number], "unsafe", sample[number].view(np.bool_))
     return Ragged.from_arrays(pictures)
+
+
+def _is_labelled(keypoints: Any) -> bool:
+    """What is not a list stays, to be reported with its sample."""
+    return any(keypoints[2::3]) if isinstance(keypoints, list) else bool(keypoints)
