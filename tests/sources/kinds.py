@@ -1,5 +1,7 @@
 """Every reader over the same samples: a small picture, whose pixels all equal its number, and that number."""
 
+import json
+
 import numpy as np
 
 from feedline import fn
@@ -83,6 +85,32 @@ def file(folder, numbers):
     return lambda **order: decoded(fn.readers.file(files=paths, labels=list(numbers), **order))
 
 
+def coco(folder, numbers):
+    paths = write_files(folder, [*map(image, numbers)], ".pgm")
+    images = [{"id": place, "file_name": path.name, "width": 2, "height": 2} for place, path in enumerate(paths)]
+    found = [{"image_id": place, "category_id": n, "bbox": [0, 0, 1, 1]} for place, n in enumerate(numbers)]
+    text = json.dumps({"images": images, "annotations": found, "categories": [{"id": n} for n in numbers]})
+    where = {"file_root": folder, "annotations_file": writers.write(folder / "0.json", text.encode())}
+
+    def read(**order):
+        files, _, labels = fn.readers.coco(**where, avoid_class_remapping=True, **order)
+        return fn.decoders.image(files), labels[0]
+
+    return read
+
+
+def segmentation(folder, numbers):
+    for n in numbers:
+        for part in ("images", "masks"):
+            writers.write(folder / part / f"{n:04}.pgm", image(n))
+
+    def read(**order):
+        files, masks = fn.readers.segmentation(folder / "images", folder / "masks", **order)
+        return fn.decoders.image(files), fn.decoders.mask(masks)[0, 0, 0]
+
+    return read
+
+
 def numpy(folder, numbers):
     for n in numbers:
         writers.write(folder / f"{n:04}.npy", writers.npy(np.full((2, 2, 3), n, np.uint8)))
@@ -105,4 +133,4 @@ def dataset(folder, numbers):
 
 RECORD_FILES = [tfrecord, mxnet, webdataset, fixed_length, cifar10, cifar100]
 DATABASES = [caffe, caffe2]
-ALL = [*RECORD_FILES, *DATABASES, file, numpy, arrays, dataset]
+ALL = [*RECORD_FILES, *DATABASES, file, coco, segmentation, numpy, arrays, dataset]

@@ -35,7 +35,7 @@ def numbers(batches):
 
 
 def test_the_kinds_are_all_the_readers():
-    assert {kind.__name__ for kind in kinds.ALL} == set(fn.readers.__all__) - {"coco"}
+    assert {kind.__name__ for kind in kinds.ALL} == set(fn.readers.__all__)
 
 
 @each_of(kinds.ALL)
@@ -108,7 +108,7 @@ def for_each_policy(make):
     return [make(on_error=policy).build() for policy in ("raise", "skip", "replace")]
 
 
-@each_of([*kinds.RECORD_FILES, *kinds.DATABASES, kinds.file, kinds.numpy])
+@each_of([*kinds.RECORD_FILES, *kinds.DATABASES, kinds.file, kinds.coco, kinds.numpy])
 @pytest.mark.parametrize("harm", [cut, os.unlink])
 def test_a_file_that_is_cut_or_vanishes_while_in_use(make, kind, tmp_path, harm):
     pipelines, path = for_each_policy(make), last_file(tmp_path)
@@ -116,7 +116,7 @@ def test_a_file_that_is_cut_or_vanishes_while_in_use(make, kind, tmp_path, harm)
     check_on_error(pipelines, kind, path)
 
 
-@each_of([*kinds.RECORD_FILES, kinds.file, kinds.numpy])
+@each_of([*kinds.RECORD_FILES, kinds.file, kinds.coco, kinds.numpy])
 def test_a_file_that_was_cut_before(make, kind, tmp_path):
     cut(path := last_file(tmp_path))
     check_on_error(for_each_policy(make), kind, path)
@@ -129,7 +129,7 @@ def test_a_database_that_was_cut_before(make, tmp_path):
         make().build()
 
 
-@each_of([*kinds.RECORD_FILES, *kinds.DATABASES, kinds.file, kinds.numpy])
+@each_of([*kinds.RECORD_FILES, *kinds.DATABASES, kinds.file, kinds.coco, kinds.numpy])
 def test_a_corrupt_record(make, kind, tmp_path):
     path = last_file(tmp_path)
     is_cifar = kind in (kinds.cifar10, kinds.cifar100)
