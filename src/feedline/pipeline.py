@@ -1,6 +1,7 @@
 """The public object."""
 
 import contextlib
+import copy
 import dataclasses
 import json
 import os
@@ -222,6 +223,12 @@ class Pipeline:
         return next(
             (list(source.class_names) for source in self._assembled().sources.values() if source.class_names), None
         )
+
+    @property
+    def categories(self) -> dict[int, dict[str, Any]] | None:
+        """By label, each category as a COCO file states it: its id, name, keypoints and so on."""
+        tables = (source.categories for source in self._assembled().sources.values() if source.categories)
+        return copy.deepcopy(next(tables, None))
 
     def epoch_size(self, name: str | None = None) -> int:
         """The samples in an epoch, over all shards. Readers share one order, so DALI's `name` is not needed."""

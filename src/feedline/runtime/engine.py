@@ -1,6 +1,7 @@
 """Keeps the next few batches under way. It holds nothing of the public object, whose finaliser stops it."""
 
 import collections
+import logging
 import os
 import time
 from collections.abc import Sequence
@@ -53,7 +54,7 @@ class Engine:
         self._batches_a_job, self._feeder = 1, feeder
         self._seconds = dict.fromkeys(resources.plan.steps, 0.0)
         self._counts = {"batches": 0, "samples": 0, "slow_decodes": 0, "wait_seconds": 0.0}
-        self._process = os.getpid()
+        self._process, self._has_reported_doubts = os.getpid(), False
         self._workers = Workers(threads, cores)
 
     @property
@@ -72,7 +73,21 @@ class Engine:
         if not made.is_end:
             self._counts["batches"] += 1
             self._counts["samples"] += len(made.outputs[0])
+            if (
+                self.resources.doubtfully_upright
+                and request.schedule.after(request.cursor).epoch > request.cursor.epoch
+            ):
+                self._report_doubts()
         return made
+
+    def _report_doubts(self) -> None:
+        if not self._has_reported_doubts:
+            self._has_reported_doubts = True
+            logging.getLogger("feedline").warning(
+                "%d images with an EXIF orientation agree with their stated size both turned and as stored. "
+                "They were turned upright.",
+                len(self.resources.doubtfully_upright),
+            )
 
     def _collect(self, request: Request) -> None:
         has_moved = self._feeder is not None and self._feeder.move_to(request.schedule, request.cursor)

@@ -18,6 +18,7 @@ class Source(abc.ABC):
     location: str = ""
     """Where the data lies. It only names cache files."""
     class_names: list[str] | None = None
+    categories: dict[int, dict[str, Any]] | None = None
 
     @abc.abstractmethod
     def __len__(self) -> int: ...
