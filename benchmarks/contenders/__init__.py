@@ -24,7 +24,7 @@ class Contender:
         return self.module != "feedline_pipeline"
 
 
-FEEDLINE_DECODES = (*FOLDERS, *RECORDS)
+FEEDLINE_DECODES = (*FOLDERS, *RECORDS, "ssd", "instances", "semantic")
 """The recipe of each needs a graph in `feedline_pipeline.GRAPHS`."""
 
 CONTENDERS = {

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from benchmarks.job import CIFAR_CLASSES, CIFAR_PADDING, IMAGE_KEY, LABEL_KEY, MEAN, SEED, STD, VAL_SHORTER_SIDE, Job
-from feedline import Pipeline, fn, pipeline_def, tfrecord
+from feedline import Pipeline, fn, pipeline_def, recipes, tfrecord
 
 
 def read(job: Job) -> tuple[Any, Any]:
@@ -47,7 +48,19 @@ def cifar(job: Job) -> tuple[Any, Any]:
     return fn.per_image_standardization(images), fn.one_hot(labels, num_classes=CIFAR_CLASSES)
 
 
-GRAPHS = {"train": imagenet, "val": imagenet, "cifar": cifar}
+def ssd(job: Job, **options: Any) -> Pipeline:
+    return recipes.ssd(job.root, job.annotations, **options)
+
+
+def instances(job: Job, **options: Any) -> Pipeline:
+    return recipes.instance_segmentation(job.root, job.annotations, size=job.size, **options)
+
+
+def semantic(job: Job, **options: Any) -> Pipeline:
+    return recipes.semantic_segmentation(Path(job.root, "images"), Path(job.root, "masks"), size=job.size, **options)
+
+
+GRAPHS = {"train": imagenet, "val": imagenet, "cifar": cifar, "ssd": ssd, "instances": instances, "semantic": semantic}
 """By recipe."""
 
 
@@ -58,4 +71,5 @@ def pipeline(job: Job, **options: Any) -> Pipeline:
 def batches(job: Job, **options: Any) -> Iterator[tuple[Any, ...]]:
     with closing(pipeline(job, **options)) as pipe:
         while True:
-            yield pipe.run()
+            batch = pipe.run()
+            yield (batch.pop("image"), *batch.values()) if isinstance(batch, dict) else batch
