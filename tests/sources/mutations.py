@@ -3,7 +3,6 @@
 import collections
 import logging
 import random
-import resource
 import tarfile
 
 import numpy as np
@@ -94,4 +93,6 @@ def fuzz(folder, rounds):
             except DataError:
                 outcomes["refused"] += 1
         assert len(outcomes) > 1 or outcomes["bad samples"], outcomes
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1 << 20  # KiB
+    with open("/proc/self/status") as status:  # getrusage's peak would include the parent process's
+        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    assert peak < 1 << 20, f"{peak} KiB"
