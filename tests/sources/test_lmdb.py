@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from feedline import DataError, fn
-from tests.helpers import encode, picture
+from tests.helpers import encode, picture, pipeline_of, samples_of
 from tests.sources.support import read, read_skipping
 from tests.sources.writers import annotated_datum, datum, field, repeated, tensors, write, write_lmdb
 
@@ -84,3 +84,14 @@ def test_what_is_no_database_is_named(tmp_path):
     for path in (noise, write_lmdb(tmp_path / "empty", []), tmp_path, tmp_path / "absent"):
         with pytest.raises(DataError, match=path.name):
             read(fn.readers.caffe(path))
+
+
+def test_a_lost_key_costs_only_its_own_record(tmp_path):
+    write_lmdb(tmp_path, [datum(b"a", label) for label in range(3)])
+    pipeline = pipeline_of(fn.readers.caffe(tmp_path)[1], on_error="skip", prefetch_queue_depth=0)
+    pipeline.build()
+    with open(tmp_path / "data.mdb", "r+b") as file:
+        file.seek(file.read().index(b"00000002"))
+        file.write(b"00000009")
+    assert samples_of(pipeline) == [[0, 1]]
+    assert len(pipeline.errors) == 1 and "record 2 (00000002)" in str(pipeline.errors[0])

@@ -74,7 +74,7 @@ class Database:
         with self.reading(buffers=True) as transaction:
             views = list(map(transaction.get, keys))
             if any(view is None for view in views):
-                raise OSError(0, "the database has lost keys since it was opened")
+                raise OSError(0, "the database no longer has this key")
             sizes = np.array(list(map(len, views)), np.int64)
             values = pool.take((int(sizes.sum()),))
             np.concatenate([np.frombuffer(view, np.uint8) for view in views], out=values)
@@ -156,12 +156,22 @@ class LmdbSource(StoredSource):
         ]
         claims, reasons = Claims(len(runs)), dict[int, str]()
 
+        def read(number: int, rows: np.ndarray) -> None:
+            records.assign(rows, self._databases[number].read(map(self._key, indices[rows].tolist()), pool))
+
+        def read_singly(number: int, rows: np.ndarray) -> None:
+            for row in rows.tolist():
+                try:
+                    read(number, np.array([row]))
+                except OSError as error:
+                    reasons[row] = f"it cannot be read: {error.strerror}"
+
         def work(_: object) -> None:
             for number, rows in map(runs.__getitem__, claims):
                 try:
-                    records.assign(rows, self._databases[number].read(map(self._key, indices[rows].tolist()), pool))
-                except OSError as error:
-                    reasons.update(dict.fromkeys(rows.tolist(), f"it cannot be read: {error.strerror}"))
+                    read(number, rows)
+                except OSError:  # only the bad records may be blamed
+                    read_singly(number, rows)
 
         yield Task(work, claims, 1, reads_storage=True)
         if reasons:
