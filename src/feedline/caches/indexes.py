@@ -47,3 +47,9 @@ def kept(folder: str | None, name: str, build: Callable[[], Arrays], is_current:
         with written_whole(path) as file:
             np.savez(file, names=np.array(sorted(arrays)), **arrays)  # type: ignore[arg-type]
     return arrays
+
+
+def kept_at_version(folder: str | None, name: str, build: Callable[[], Arrays], version: str) -> Arrays:
+    """As `kept`, for arrays that hold for as long as `version` is the same."""
+    stated = np.array(version)
+    return kept(folder, name, lambda: build() | {"version": stated}, lambda old: old["version"] == stated)

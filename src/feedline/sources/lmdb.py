@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.caches.indexes import Arrays, kept, name_for
+from feedline.caches.indexes import Arrays, kept_at_version, name_for
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, DataError
@@ -97,13 +97,8 @@ class LmdbSource(StoredSource):
         self._databases, self._parse = [Database.at(path) for path in expand(patterns)], parse
         files = [database.file for database in self._databases]
         self.location = os.path.commonpath(files)
-        version = np.array(fingerprint_of(database.stamp for database in self._databases))
-        index = kept(
-            cache_dir,
-            name_for("keys", files),
-            lambda: self._index() | {"version": version},
-            lambda old: old["version"] == version,
-        )
+        version = fingerprint_of(database.stamp for database in self._databases)
+        index = kept_at_version(cache_dir, name_for("keys", files), self._index, version)
         self._keys, self._starts, self._firsts = index["keys"], index["starts"], index["firsts"]
         if not len(self):
             raise DataError(f"{self.location} holds no records.")

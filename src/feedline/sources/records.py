@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.caches.indexes import Arrays, kept, name_for
+from feedline.caches.indexes import Arrays, kept_at_version, name_for
 from feedline.core.blobs import MAX_RECORD_BYTES, Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, DataError
@@ -86,11 +86,9 @@ class RecordSource(StoredSource):
             self._inflater.inflate(path) if self._is_gzip(path) else Inflated(path, True) for path in self.paths
         ]
         self._file_sizes = np.array([os.path.getsize(content.path) for content in self._contents], np.int64)
-        version = np.array(fingerprint_of([*self._stamps, ascii(settings).encode()]))
+        version = fingerprint_of([*self._stamps, ascii(settings).encode()])
         name = name_for("records", type(self).__name__, self.paths, settings[:1])
-        index = kept(
-            cache_dir, name, lambda: self._index() | {"version": version}, lambda old: old["version"] == version
-        )
+        index = kept_at_version(cache_dir, name, self._index, version)
         self.records, self._firsts = index["records"], index["firsts"]
         if not len(self.records):
             raise DataError(f"{self.location} holds no records.")
