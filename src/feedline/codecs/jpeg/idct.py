@@ -55,15 +55,26 @@ _upper_rows, _lower_rows = shuffler([0, 2]), shuffler([1, 3])
 
 
 @inline
+def weigh_pairs(c04: Lanes, c26: Lanes, c13: Lanes, c57: Lanes) -> tuple[Lanes, ...]:
+    """The DCT's multiplications: four even terms, then four odd. Its matrices are symmetric, so both ways use them."""
+    return (
+        multiply_add_pairs(c04, _SUM()),
+        multiply_add_pairs(c26, _OUTER()),
+        multiply_add_pairs(c04, _DIFFERENCE()),
+        multiply_add_pairs(c26, _INNER()),
+        multiply_add_pairs(c13, _LOW_0()) + multiply_add_pairs(c57, _HIGH_0()),
+        multiply_add_pairs(c13, _LOW_1()) + multiply_add_pairs(c57, _HIGH_1()),
+        multiply_add_pairs(c13, _LOW_2()) + multiply_add_pairs(c57, _HIGH_2()),
+        multiply_add_pairs(c13, _LOW_3()) + multiply_add_pairs(c57, _HIGH_3()),
+    )
+
+
+@inline
 def _transform(c04: Lanes, c26: Lanes, c13: Lanes, c57: Lanes, rounding: int, shift: int) -> tuple[Lanes, ...]:
     """One dimension: from pairs of coefficients, named by their frequencies, to eight samples."""
-    total, difference = multiply_add_pairs(c04, _SUM()) + rounding, multiply_add_pairs(c04, _DIFFERENCE()) + rounding
-    outer, inner = multiply_add_pairs(c26, _OUTER()), multiply_add_pairs(c26, _INNER())
+    total, outer, difference, inner, odd0, odd1, odd2, odd3 = weigh_pairs(c04, c26, c13, c57)
+    total, difference = total + rounding, difference + rounding
     even0, even1, even2, even3 = total + outer, difference + inner, difference - inner, total - outer
-    odd0 = multiply_add_pairs(c13, _LOW_0()) + multiply_add_pairs(c57, _HIGH_0())
-    odd1 = multiply_add_pairs(c13, _LOW_1()) + multiply_add_pairs(c57, _HIGH_1())
-    odd2 = multiply_add_pairs(c13, _LOW_2()) + multiply_add_pairs(c57, _HIGH_2())
-    odd3 = multiply_add_pairs(c13, _LOW_3()) + multiply_add_pairs(c57, _HIGH_3())
     return (
         even0 + odd0 >> shift,
         even1 + odd1 >> shift,
@@ -107,14 +118,21 @@ def _four_rows(row0: Lanes, row1: Lanes, row2: Lanes, row3: Lanes, target: int, 
     return (row0 + 0x4000) | (row1 + 0x4000) | (row2 + 0x4000) | (row3 + 0x4000)
 
 
+@inline
+def store_samples(low: tuple[Lanes, ...], high: tuple[Lanes, ...], target: int, stride: int) -> bool:
+    """From the first and last four `COLUMNS`, each as the rows (0, 4), (2, 6), (1, 3) and (5, 7) interleaved."""
+    a = _transform(low[0], low[1], low[2], low[3], COLUMN_ROUNDING, COLUMN_SHIFT)
+    b = _transform(high[0], high[1], high[2], high[3], COLUMN_ROUNDING, COLUMN_SHIFT)
+    top = _four_rows(_row(a[0], b[0]), _row(a[1], b[1]), _row(a[2], b[2]), _row(a[3], b[3]), target, stride)
+    lower = target + 4 * stride
+    bottom = _four_rows(_row(a[4], b[4]), _row(a[5], b[5]), _row(a[6], b[6]), _row(a[7], b[7]), lower, stride)
+    return equal_bits((top | bottom) >> 15, 0) == 0xFFFF
+
+
 @routine
 def inverse_dct(left: int, right: int, quantiser: int, target: int, stride: int) -> bool:
     """False if the values are so large that builds of libjpeg overflow, each in its own way."""
     align_stack()
     c = take(left, right, quantiser)
-    a = _transform(_low_04(c), _low_26(c), _low_13(c), _low_57(c), COLUMN_ROUNDING, COLUMN_SHIFT)
-    b = _transform(_high_04(c), _high_26(c), _high_13(c), _high_57(c), COLUMN_ROUNDING, COLUMN_SHIFT)
-    top = _four_rows(_row(a[0], b[0]), _row(a[1], b[1]), _row(a[2], b[2]), _row(a[3], b[3]), target, stride)
-    lower = target + 4 * stride
-    bottom = _four_rows(_row(a[4], b[4]), _row(a[5], b[5]), _row(a[6], b[6]), _row(a[7], b[7]), lower, stride)
-    return equal_bits((top | bottom) >> 15, 0) == 0xFFFF
+    low = _low_04(c), _low_26(c), _low_13(c), _low_57(c)
+    return store_samples(low, (_high_04(c), _high_26(c), _high_13(c), _high_57(c)), target, stride)
