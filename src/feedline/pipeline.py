@@ -27,6 +27,8 @@ from feedline.runtime.assembly import Assembly
 from feedline.runtime.bad_samples import BadSampleLog
 from feedline.runtime.engine import Engine, Request
 from feedline.runtime.feeding import Feeder
+from feedline.runtime.learning import learn_types
+from feedline.sources.source import Source
 from feedline.sources.supplies import NotFed
 
 _FORMAT, _FORMAT_VERSION = "feedline.pipeline", 1
@@ -54,6 +56,7 @@ class Pipeline:
     def _forget_runtime(self) -> None:
         self._assembly: Assembly | None = None
         self._feeder: Feeder | None = None
+        self._sources: dict[ReadOp, Source] = {}
         self._engine: Engine | None = None
         self._engine_ranks: Ranks | None = None
         self._stop: Callable[[], Any] = _nothing
@@ -100,13 +103,13 @@ class Pipeline:
 
     def _plan(self) -> Plan:
         with self._lock:
-            self._feeding().learn_types(nodes_in(self._graph()))
+            learn_types(nodes_in(self._graph()), self._options, self._feeding(), self._sources)
             return Plan(self._graph(), self._options.fuse)
 
     def _assembled(self) -> Assembly:
         with self._lock:
             if self._assembly is None:
-                self._assembly = Assembly(self._plan(), self._options, self._feeding())
+                self._assembly = Assembly(self._plan(), self._options, self._feeding(), self._sources)
             return self._assembly
 
     def _schedule(self) -> Schedule:
@@ -158,9 +161,10 @@ class Pipeline:
             try:
                 self._progress.cursor = self._schedule().settle(self._progress.cursor)
                 batch = self._next_batch()
-            except PipelineError:  # left in the queue, these would be paired with the next call's inputs
-                for supply, item in fed.items():
-                    supply.withdraw(item)
+            except Exception as error:  # left in the queue, these would be paired with the next call's inputs
+                if isinstance(error, PipelineError) or self._assembly is None:
+                    for supply, item in fed.items():
+                        supply.withdraw(item)
                 raise
             if batch is not None:
                 return batch
@@ -313,6 +317,7 @@ class Pipeline:
         runtime = (
             "_assembly",
             "_feeder",
+            "_sources",
             "_engine",
             "_engine_ranks",
             "_stop",

@@ -207,6 +207,9 @@ CASES = {
         lambda s: np.pad(s.image, [(0, -n % 16) for n in s.image.shape[:2]] + [(0, 0)], constant_values=7),
     ),
     "peek_image_shape": Case(lambda s: fn.peek_image_shape(s.file), lambda s: np.array(s.image.shape)),
+    "python_function": Case(
+        lambda s: fn.flip(fn.python_function(s.image, function=np.flipud)), lambda s: s.image[::-1, ::-1]
+    ),
     "random.choice": Case(
         lambda s: fn.random.choice([3, 5, 8], seed=5), lambda s: np.int32([3, 5, 8][int(3 * ref.unit(5, s.index))])
     ),
@@ -219,9 +222,11 @@ CASES = {
         1,
     ),
     "resize": Case(lambda s: fn.resize(s.image, size=(23, 40)), lambda s: ref.resized(s.image, 23, 40), 1),
+    "sample.epoch": Case(lambda s: fn.sample.epoch(), lambda s: np.int64(0)),
     "sample.index": Case(lambda s: fn.sample.index(), lambda s: np.int64(s.index)),
     "sample.is_padding": Case(lambda s: fn.sample.is_padding(), lambda s: False),
     "sample.source": Case(lambda s: fn.sample.source(), lambda s: str(s.file)),
+    "schedule": Case(lambda s: fn.schedule({0: [3, 4], 2: [5, 6]}), lambda s: np.int64([3, 4])),
     "slice": Case(
         lambda s: fn.slice(s.image, start=[0, 0], end=[30, 5], out_of_bounds_policy="trim_to_shape"),
         lambda s: s.image[:5, :30],
@@ -287,5 +292,6 @@ def test_threads_and_batch_size_change_nothing(name, paths):
 @each_operator
 def test_it_can_be_stored(name, paths):
     pipeline, expected = pipeline_of(*outputs_of(name, paths)), run(name, paths)
-    for copy in (Pipeline.deserialize(pipeline.serialize()), pickle.loads(pickle.dumps(pipeline))):
-        assert_same(samples_of(copy)[0], expected)
+    assert_same(samples_of(pickle.loads(pickle.dumps(pipeline)))[0], expected)
+    if name != "python_function":  # JSON cannot hold a callable
+        assert_same(samples_of(Pipeline.deserialize(pipeline.serialize()))[0], expected)

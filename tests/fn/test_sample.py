@@ -10,3 +10,10 @@ def test_they_follow_a_shuffled_and_padded_order(tmp_path):
     assert indices == labels != sorted(labels)
     assert sources == [str(paths[index]) for index in indices]
     assert padding == [False] * 10 + [True] * 2
+
+
+def test_the_epoch_counts_on_and_follows_set_epoch():
+    pipeline = pipeline_of(fn.sample.epoch(), fn.external_source([1] * 6, batch=False))
+    assert [samples_of(pipeline)[0] for _ in range(2)] == [[0] * 6, [1] * 6]
+    pipeline.set_epoch(7)
+    assert samples_of(pipeline)[0] == [7] * 6

@@ -26,7 +26,7 @@ def as_array(value: Any) -> np.ndarray:
     return array
 
 
-def fits(found: tuple[int, ...], shape: Shape) -> bool:
+def fits(found: Shape, shape: Shape) -> bool:
     return len(found) == len(shape) and all(
         wanted in (None, length) for wanted, length in zip(shape, found, strict=True)
     )

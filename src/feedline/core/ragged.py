@@ -18,9 +18,10 @@ class Ragged(Sequence[np.ndarray]):
         np.cumsum(shapes.prod(axis=1), out=self.offsets[1:])
 
     @classmethod
-    def from_arrays(cls, arrays: Sequence[np.ndarray]) -> "Ragged":
+    def from_arrays(cls, arrays: Sequence[np.ndarray], values: np.ndarray | None = None) -> "Ragged":
+        """`values` is the memory to use, if not new."""
         shapes = np.array([array.shape for array in arrays], np.int64)
-        return cls(np.concatenate([array.reshape(-1) for array in arrays]), shapes)
+        return cls(np.concatenate([array.reshape(-1) for array in arrays], out=values), shapes)
 
     @property
     def dtype(self) -> np.dtype:

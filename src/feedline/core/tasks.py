@@ -57,3 +57,18 @@ def for_each(count: int, work: Callable[[int], None], *, reads_storage: bool = F
             work(number)
 
     return Task(work_through, claims, reads_storage=reads_storage)
+
+
+def run_here(steps: Steps[Result]) -> Result:
+    """Do every task on the calling thread."""
+    scratch, failure = Scratch(), None
+    while True:
+        try:
+            task = next(steps) if failure is None else steps.throw(failure)
+        except StopIteration as finished:
+            return finished.value
+        try:
+            task.work(scratch)
+            failure = None
+        except Exception as error:
+            failure = error

@@ -21,7 +21,9 @@ from feedline.fn.framing import instance_crop, large_scale_jitter, letterbox, pa
 from feedline.fn.mosaic import mosaic
 from feedline.fn.normalizing import crop_mirror_normalize, normalize
 from feedline.fn.padding import pad
+from feedline.fn.python import python_function
 from feedline.fn.resizing import random_resized_crop, resize
+from feedline.fn.scheduling import schedule
 from feedline.fn.slicing import slice
 from feedline.fn.standardizing import per_image_standardization
 from feedline.fn.tensors import cast, one_hot, stack, transpose
@@ -57,12 +59,14 @@ __all__ = [
     "pad_to_multiple",
     "peek_image_shape",
     "per_image_standardization",
+    "python_function",
     "random",
     "random_bbox_crop",
     "random_resized_crop",
     "readers",
     "resize",
     "sample",
+    "schedule",
     "slice",
     "source_matrix",
     "ssd300_default_boxes",

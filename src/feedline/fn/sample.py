@@ -15,6 +15,12 @@ def index() -> Node:
 
 
 @operator
+def epoch() -> Node:
+    """The number of its epoch, from 0."""
+    return batch_wide(INT64, lambda context: np.array([context.samples.epoch], np.int64))
+
+
+@operator
 def source() -> Node:
     """The name of its file or record."""
     return batch_wide(TEXT, lambda context: np.array([context.name_of(at) for at in context.samples.indices.tolist()]))

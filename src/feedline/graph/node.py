@@ -50,6 +50,8 @@ class Op:
 
     mixes_samples = False
     """Whether a sample's result depends on the others in its batch."""
+    serial: float
+    """Orders operations as they were written."""
 
     def __init__(self, inputs: Iterable[Any], *specs: Spec) -> None:
         call = current_call.get()

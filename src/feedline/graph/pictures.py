@@ -75,7 +75,7 @@ def _probabilities(values: Numbers) -> np.ndarray:
     return chance
 
 
-def _chance(p: Any) -> Node | np.ndarray | None:
+def chance_of(p: Any) -> Node | np.ndarray | None:
     chance = per_sample("p", p)
     if isinstance(chance, Node):
         scalar("p", unknown_batch(chance))
@@ -92,7 +92,7 @@ class WarpOp(RandomOp):
     def __init__(self, function: Callable[..., Any], images: Node, given: dict[str, Any]) -> None:
         height, width, channels = _picture_shape(images)
         self.function, self.arguments = function, Arguments(function, given)
-        self.chance = _chance(given.get("p"))
+        self.chance = chance_of(given.get("p"))
         self.takes_draws = "draws" in inspect.signature(function).parameters
         self.is_random, self.seed = self.takes_draws or self.chance is not None, own_seed(given.get("seed"))
         unknown = Size(*(np.array([extent], np.float64) for extent in (height, width)))  # None becomes NaN

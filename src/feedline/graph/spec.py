@@ -77,7 +77,7 @@ class Spec:
 
 ENCODED = Spec(np.dtype(np.uint8), (None,), encoded=True)
 UNKNOWN = Spec(np.dtype(np.void))
-"""Of an external input before its first sample, and of all that depends on it."""
+"""Of an external input or a Python function's result before its first sample, and of all that depends on it."""
 PLACEMENT = Spec(np.dtype(object))
 INSTANCE_MASKS = Spec(np.dtype(np.uint8), (None, None, None), instance_masks=True)
 INT64 = Spec(np.dtype(np.int64))

@@ -11,8 +11,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from feedline.core.errors import BadSamples, DataError, PipelineError
+from feedline.graph.inputs import ExternalOp
 from feedline.graph.joint import apply_jointly, is_sample
-from feedline.graph.node import NO_GPU, OPERATORS, Call, Node, Op, current_call, nodes_in
+from feedline.graph.node import NO_GPU, OPERATORS, Call, Node, Op, current_call, nodes_in, ops_behind
 from feedline.graph.spec import UNKNOWN
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,16 +40,31 @@ def making(call: Call) -> Iterator[None]:
 
 
 class DeferredOp(Op):
-    """A call on an external input whose type is not known yet. It is made once the first sample has been seen."""
+    """A call on a value whose type is not known yet. It is made once a first sample has been seen."""
 
     def __init__(self, inputs: list[Node], make: Callable[[], Any], count: int) -> None:
         super().__init__(inputs, *[UNKNOWN] * count)
         self._make = make
+        self.awaits_input: bool = any(
+            isinstance(node.op, ExternalOp) or (isinstance(node.op, DeferredOp) and node.op.awaits_input)
+            for node in inputs
+            if node.spec is UNKNOWN
+        )
+        """If so, its operations count as written last, which stored states depend on for their draws."""
 
     def resolve(self) -> None:
         with making(self.call):
             for node, made in zip(self.outputs, nodes_in(self._make()), strict=True):
                 vars(node).update(vars(made), call=self.call)
+        if not self.awaits_input:
+            self._hand_over_place()
+
+    def _hand_over_place(self) -> None:
+        """Random operations are numbered in order, and waiting for a type must not change their draws."""
+        made = [op for op in ops_behind(self.outputs) if op.call is self.call and op.serial > self.serial]
+        span = max((op.serial - self.serial for op in made), default=0) + 1
+        for op in made:
+            op.serial = self.serial + (op.serial - self.serial) / span
 
 
 def _deferred(inputs: list[Node], make: Callable[[], Any], first: Any, count: int) -> Any:

@@ -24,9 +24,12 @@ _DEFAULT_PART_OF_MEMORY = 4
 
 
 class Assembly:
-    def __init__(self, plan: Plan, options: Options, feeder: Feeder) -> None:
+    def __init__(self, plan: Plan, options: Options, feeder: Feeder, opened: dict[ReadOp, Source]) -> None:
+        """`opened` has the sources that were needed to learn types, and takes the rest."""
         self.plan, self._options, self._feeder = plan, options, feeder
-        self.sources = {reader: _open(reader, options.cache_dir) for reader in plan.readers}
+        self.sources = {
+            reader: opened[reader] if reader in opened else _open(reader, options.cache_dir) for reader in plan.readers
+        }
         if len({len(source) for source in self.sources.values()}) > 1:
             sizes = "".join(f"\n  {len(source)} from {reader.call}" for reader, source in self.sources.items())
             raise PipelineError(f"A pipeline's readers share one order, so they must have equally many samples:{sizes}")
@@ -39,6 +42,7 @@ class Assembly:
             )
         if plan.order.pad_last_batch and options.last_batch == "drop":
             raise PipelineError('A reader has pad_last_batch=True, but the pipeline has last_batch="drop".')
+        opened.update(self.sources)
 
     def _sampled_order(self) -> Order | None:
         orders = []

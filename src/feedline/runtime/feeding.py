@@ -9,7 +9,7 @@ from feedline.core.errors import DataError, PipelineError
 from feedline.graph.inputs import ExternalOp
 from feedline.graph.node import Node, ops_behind
 from feedline.graph.spec import UNKNOWN
-from feedline.graph.tracing import DeferredOp, making
+from feedline.graph.tracing import making
 from feedline.order.schedule import ENDLESS, Cursor, Samples, Schedule
 from feedline.sources.supplies import Fed, NotFed
 from feedline.types import BatchInfo, SampleInfo
@@ -68,17 +68,27 @@ class Feeder:
         self.supplies[op].give_back([item])
         return [column[0] for column in _columns(op, [item])]
 
-    def learn_types(self, outputs: list[Node]) -> None:
-        """Finish the parts of the graph that waited for a first sample. Raises `NotFed`."""
+    def learn_types(self) -> None:
+        """Of the inputs that waited for a first sample. Raises `NotFed`."""
         for op in self.supplies:
             if any(node.spec is UNKNOWN for node in op.outputs):
                 examples = self._example(op)
                 with making(op.call):
                     for node, stated, example in zip(op.outputs, op.stated, examples, strict=True):
                         node.spec = stated.spec(example)
-        for deferred in ops_behind(outputs):
-            if isinstance(deferred, DeferredOp):
-                deferred.resolve()
+
+    def peek(self, schedule: Schedule, steps: int) -> Feed:
+        """The batch after the first `steps`, or the end or failure that comes first. Nothing is used up."""
+        feeds, cursor = [], Cursor(0, 0)
+        try:
+            for _ in range(steps + 1):
+                feeds.append(feed := self._pull(schedule, cursor))
+                if feed.is_end or feed.failure or (cursor := schedule.after(cursor)).epoch > 0:
+                    break
+        finally:
+            for pulled in reversed(feeds):
+                self._give_back(pulled)
+        return feed
 
     def move_to(self, schedule: Schedule, cursor: Cursor) -> bool:
         """This batch is wanted now. Returns whether the feeds that were pulled ahead no longer hold."""
