@@ -34,6 +34,8 @@ def fits(found: Shape, shape: Shape) -> bool:
 
 def fitted(value: Any, dtype: np.dtype, shape: Shape) -> np.ndarray:
     """Converted only where that loses nothing."""
+    if type(value) is np.ndarray and value.dtype == dtype and (value.shape == shape or fits(value.shape, shape)):
+        return value  # the usual case, in a fraction of the time
     array = as_array(value)
     if not fits(array.shape, shape):
         if array.shape == (0,) and shape[:1] == (None,):  # an empty list says nothing of its rows
