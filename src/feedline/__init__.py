@@ -1,6 +1,6 @@
 """Fast, repeatable loading and augmentation of vision data."""
 
-from feedline import fn, recipes, samplers, tfrecord, types
+from feedline import custom, fn, recipes, samplers, tfrecord, types
 from feedline.core.errors import DataError, FeedlineError, PipelineError, StateError
 from feedline.core.ragged import Ragged
 from feedline.definition import pipeline_def
@@ -16,6 +16,7 @@ __all__ = [
     "PipelineError",
     "Ragged",
     "StateError",
+    "custom",
     "fn",
     "pipeline_def",
     "recipes",

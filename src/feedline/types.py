@@ -27,6 +27,7 @@ class ImageType(enum.Enum):
     BGR = "bgr"
     GRAY = "gray"
     ANY_DATA = "any_data"
+    YCbCr = "ycbcr"
 
 
 class InterpType(enum.Enum):
@@ -53,7 +54,7 @@ class BatchInfo(NamedTuple):
 
 BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, FLOAT16, BFLOAT16, FLOAT, FLOAT64 = DataType
 FLOAT32 = FLOAT
-RGB, BGR, GRAY, ANY_DATA = ImageType
+RGB, BGR, GRAY, ANY_DATA, YCbCr = ImageType
 INTERP_NN, INTERP_LINEAR, INTERP_TRIANGULAR, INTERP_CUBIC, INTERP_LANCZOS3 = InterpType
 NCHW, NHWC = "CHW", "HWC"
 DALIDataType, DALIImageType, DALIInterpType = DataType, ImageType, InterpType

@@ -3,13 +3,14 @@
 Bounds: a map's entries are checked against the patch before it is read.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from feedline.annotations.instances import Rows
-from feedline.annotations.motion import Motion
+from feedline.annotations.motion import Motion, Projection, bounds_after
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, refuse
 from feedline.core.jit import kernel
@@ -62,6 +63,43 @@ def _paint(
                 store_8(line + x, load_u8(source + columns[np.uint64(x)]))
 
 
+@kernel
+def _project(source: np.ndarray, matrix: np.ndarray, target: np.ndarray) -> None:
+    for y in range(target.shape[0]):
+        for x in range(target.shape[1]):
+            depth = matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2]
+            column = (matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]) / depth
+            row = (matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]) / depth
+            is_inside = 0 <= column < source.shape[1] and 0 <= row < source.shape[0]
+            target[y, x] = source[int(row), int(column)] if is_inside else 0
+
+
+def _shown_run(places: np.ndarray, start: int, length: int) -> tuple[int, int]:
+    inside = np.flatnonzero((places >= max(start, 0)) & (places < start + length))
+    return (int(inside[0]), int(inside[-1]) + 1) if len(inside) else (0, 0)
+
+
+def _shifting(x: float, y: float) -> np.ndarray:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
+
+
+def _projected(instance: _Instance, motion: Projection) -> Patch:
+    """`motion` is of one sample."""
+    (pixels, top, left), (rows, columns) = instance.draw(), instance.view
+    (y0, y1), (x0, x1) = _shown_run(rows, top, pixels.shape[0]), _shown_run(columns, left, pixels.shape[1])
+    shown = np.empty((y1 - y0, x1 - x0), np.uint8)
+    _paint(
+        address_of(pixels), pixels.shape[0], pixels.shape[1], top, left, rows[y0:y1], columns[x0:x1], address_of(shown)
+    )
+    (bounds,) = bounds_after(np.array([[[x0, y0], [x1, y1]]], np.float64), np.zeros(1, np.int64), motion)
+    near, far = (
+        (np.floor(bounds[0]), np.ceil(bounds[1])) if np.isfinite(bounds).all() else np.concatenate(motion.shown())
+    )
+    patch = Patch(np.empty((far - near).astype(np.int64)[::-1], np.uint8), int(near[1]), int(near[0]))
+    _project(shown, _shifting(-x0, -y0) @ motion.backward[0] @ _shifting(*near + 0.5), patch.pixels)
+    return patch
+
+
 def _moved_map(old: np.ndarray, scale: float, shift: float, length: float) -> np.ndarray:
     places = np.floor(shift + scale * (np.arange(int(length)) + 0.5)).astype(np.int64)
     return np.where((places >= 0) & (places < len(old)), old.take(places, mode="clip"), _NOWHERE)
@@ -88,7 +126,7 @@ class Masks:
         ]
         return cls.drawn_by(drawers, np.array([sample.shape[:0:-1] for sample in batch]))
 
-    def moved(self, motion: Motion) -> "Masks":
+    def moved(self, motion: Motion | Projection) -> "Masks":
         wrong = (self.sizes != motion.before).any(axis=1) & (self.instances.counts > 0)
         refuse(
             wrong,
@@ -97,6 +135,12 @@ class Masks:
             *motion.before.T,
             remedy="Move them together",
         )
+        if isinstance(motion, Projection):
+            drawers: list[list[Callable[[], Patch]]] = [[] for _ in self.sizes]
+            for owner, instance in zip(self.instances.owners.tolist(), self.instances.values, strict=True):
+                own = Projection(*(field[owner : owner + 1] for field in motion))
+                drawers[owner].append(functools.partial(_projected, instance, own))
+            return Masks.drawn_by(drawers, motion.after.astype(np.int64))
         views: dict[tuple[int, int], _View] = {}
         moved = np.empty_like(self.instances.values)
         for number, (owner, (draw, old)) in enumerate(

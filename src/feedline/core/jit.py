@@ -13,8 +13,9 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import types
-from numba.core import caching, codegen, compiler, registry
+from numba.core import caching, codegen, compiler, compiler_lock, registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +25,7 @@ _PACKAGE = Path(__file__).parent.parent
 _FOLDERS_WITH_CALLEES = ("core", "annotations", "caches", "codecs", "sources", "plan", "backends")
 # Without Numba's runtime nothing in a kernel can allocate, raise or touch a reference count.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_written: list[Any] = []
 
 
 def kernel(function: Function) -> Function:
@@ -195,3 +197,23 @@ def _cached(dispatcher: Any) -> Any:
 def prepare(function: Any) -> None:
     """Compile a kernel of integer arguments now, on a thread that Ctrl-C can stop."""
     function.compile((numba.int64,) * len(inspect.signature(function.py_func).parameters))
+
+
+@functools.cache
+def entry_of(function: Any) -> int:
+    """The address by which `call_kernel` calls a kernel of integer arguments."""
+    prepare(function)
+    (compiled,) = function.overloads.values()
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+def compile_function(write: Callable[[Any], None]) -> int:
+    """The address of a function of one int64, whose LLVM code `write` fills in. It lasts as long as the process."""
+    with compiler_lock.global_compiler_lock:
+        name = f"feedline_loop_{len(_written)}"
+        library = _OptimisedOnce(registry.cpu_target.target_context.codegen(), name)
+        module = library.create_ir_module(name)
+        write(ir.Function(module, ir.FunctionType(ir.VoidType(), [ir.IntType(64)]), name))
+        library.add_ir_module(module)
+        _written.append(library)
+        return int(library.get_pointer_to_function(name))

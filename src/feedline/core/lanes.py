@@ -323,6 +323,8 @@ store_past_cache = _storer(streaming=True)
 """Needs an address aligned to 32 bytes, and a `fence` before another thread reads."""
 at_least = _binary(_same, _keep_if(">"))
 at_most = _binary(_same, _keep_if("<"))
+add_saturating = _binary(_same, lambda builder, a, b, _: call(builder, "llvm.uadd.sat.v32i8", a.type, a, b))
+"""Of 32 bytes."""
 equal_bits = _binary(lambda _: types.int64, _equal_bits)
 """One bit for each lane, set where the two are equal."""
 weigh = _binary(_same, _weigh)

@@ -112,6 +112,7 @@ def _operation(build: Callable[..., Any], count: int, result: Any = types.int64)
         lambda _, a, b: typed,
         lambda _, a, b, c: typed,
         lambda _, a, b, c, d: typed,
+        lambda _, a, b, c, d, e: typed,
     )
     return intrinsic(typers[count])
 
@@ -142,6 +143,22 @@ def _fence(builder: Any) -> None:
     builder.fence("seq_cst")
 
 
+def _call_procedure(builder: Any, address: Any, argument: Any) -> None:
+    builder.call(pointer(builder, address, ir.FunctionType(ir.VoidType(), [_I64])), [argument])
+
+
+def _call_kernel(builder: Any, address: Any, *arguments: Any) -> Any:
+    # Numba's convention: places for the result and for an exception come first. Our kernels raise none.
+    result, exception = cgutils.alloca_once(builder, _I64), cgutils.alloca_once(builder, _I8.as_pointer())
+    signature = ir.FunctionType(_I32, [each.type for each in (result, exception, *arguments)])
+    builder.call(pointer(builder, address, signature), [result, exception, *arguments])
+    return builder.load(result)
+
+
+call_procedure = _operation(_call_procedure, 2, types.void)
+"""Of an address from `compile_function`."""
+call_kernel = _operation(_call_kernel, 5)
+"""Of an address from `entry_of`, with four arguments."""
 copy_bytes = _operation(_copy, 3, types.void)
 clear_bytes = _operation(_clear, 2, types.void)
 stack_bytes = _operation(_stack_bytes, 0)

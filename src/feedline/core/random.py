@@ -8,7 +8,7 @@ import numpy as np
 from feedline.core.jit import brief_kernel, inline
 from feedline.core.memory import shift_right
 
-_WORD = 0xFFFFFFFF
+_WORD, _GAMMA_ATTEMPTS = 0xFFFFFFFF, 6
 OWN_SEED, SHUFFLE, REPLACEMENT, CHANCE = _WORD, _WORD - 1, _WORD - 2, 1 << 30
 """Stream numbers. Operators are numbered from 0, and `CHANCE` is added for the draw that `p=` makes."""
 
@@ -88,3 +88,15 @@ class Draws:
     def normal(self, *shape: int) -> np.ndarray:
         radius = np.sqrt(-2 * np.log1p(-self.uniform(*shape)))
         return radius * np.cos(2 * np.pi * self.uniform(*shape))
+
+    def _log_gamma(self, order: np.ndarray, *shape: int) -> np.ndarray:
+        """Marsaglia and Tsang's method, which accepts over 95% of attempts. Without logs small orders underflow."""
+        base = np.asarray(order, np.float64)[..., np.newaxis] + 2 / 3
+        deviates = self.normal(*shape, _GAMMA_ATTEMPTS)
+        cubes = np.maximum(1 + deviates / np.sqrt(9 * base), 1e-9) ** 3
+        bounds = deviates**2 / 2 + base * (1 - cubes + np.log(cubes))
+        first = (np.log1p(-self.uniform(*shape, _GAMMA_ATTEMPTS)) < bounds).argmax(axis=-1, keepdims=True)
+        return np.log(base * np.take_along_axis(cubes, first, -1))[..., 0] + np.log1p(-self.uniform(*shape)) / order
+
+    def beta(self, alpha: np.ndarray, beta: np.ndarray, *shape: int) -> np.ndarray:
+        return 0.5 + 0.5 * np.tanh((self._log_gamma(alpha, *shape) - self._log_gamma(beta, *shape)) / 2)

@@ -17,7 +17,7 @@ from feedline.graph.inputs import DecodeOp
 from feedline.graph.node import Node
 from feedline.graph.params import Context, batch_wide
 from feedline.graph.pictures import LayoutOp
-from feedline.graph.placements import Placement, placement_of, size_of, warps_behind
+from feedline.graph.placements import Placement, movers_behind, placement_of, size_of
 from feedline.graph.spec import Spec
 from feedline.graph.tracing import operator
 
@@ -167,7 +167,8 @@ def bb_flip(boxes: Node, *, ltrb: bool | None = None, horizontal: Any = True, ve
 def source_matrix(image: Node) -> Node:
     """The 3×3 matrix that takes a point (x, y, 1) of this image to where it lies in the upright source image."""
     require_node(image)
-    warps, origin = warps_behind(image)
+    movers, origin = movers_behind(image)
+    origin = next((mover.outputs[0] for mover in movers if not mover.is_projective), origin)
     if origin.op.inputs and not isinstance(origin.op, DecodeOp):
         raise PipelineError(f"cannot follow this image back through fn.{origin.call.name}.")
 
@@ -176,4 +177,4 @@ def source_matrix(image: Node) -> Node:
             np.matmul, (each.motion.matrices() for each in placements), np.eye(3)[np.newaxis]
         ).astype(_FLOAT32)
 
-    return batch_wide(Spec(_FLOAT32, (3, 3)), multiply, *map(placement_of, warps))
+    return batch_wide(Spec(_FLOAT32, (3, 3)), multiply, *map(placement_of, movers))

@@ -9,8 +9,8 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.core.jit import brief_kernel
 from feedline.core.random import Draws, Stream, random_unit
 from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, scalar, several, whole_number
+from feedline.graph.families import warp
 from feedline.graph.pictures import Axis, Size, Warp
-from feedline.graph.warp_operators import warp
 
 
 def mirrored(length: Numbers, flag: np.ndarray) -> Axis:
@@ -118,7 +118,7 @@ def _draw_windows(
         windows[0, row], windows[1, row], windows[2, row], windows[3, row] = rows, columns, top, left
 
 
-def _range(name: str, values: float | Sequence[float]) -> tuple[float, float]:
+def positive_range(name: str, values: float | Sequence[float]) -> tuple[float, float]:
     least, most = np.broadcast_to(values, 2).tolist()
     if not 0 < least <= most < math.inf:
         raise PipelineError(f"`{name}` must be a positive range, lowest first, not {values}.")
@@ -129,7 +129,7 @@ def random_window(
     size: Size, draws: Draws, *, random_area: Sequence[float], random_aspect_ratio: Sequence[float], num_attempts: int
 ) -> Warp:
     """The crop of torchvision's `RandomResizedCrop`."""
-    ranges = (*_range("random_area", random_area), *_range("random_aspect_ratio", random_aspect_ratio))
+    ranges = (*positive_range("random_area", random_area), *positive_range("random_aspect_ratio", random_aspect_ratio))
     attempts, windows = whole_number("num_attempts", num_attempts, 1), np.empty((4, len(draws.positions)))
     windows[0], windows[1] = size
     if attempts > 10_000:

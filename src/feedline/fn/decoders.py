@@ -27,6 +27,12 @@ _decoder = operator_with_hints(
 _OWN_ARGUMENTS = ("output_type", "dtype", "adjust_orientation", "draft")
 
 
+def _colour(kind: ImageType) -> ImageType:
+    if ImageType(kind) is ImageType.YCbCr:
+        raise PipelineError("does not decode to YCbCr. Follow it with fn.color_space_conversion.")
+    return ImageType(kind)
+
+
 def _form(colour: ImageType) -> Form:
     return "grey" if colour is GRAY else "stored" if colour is ANY_DATA else "colour"
 
@@ -61,7 +67,7 @@ def image(
     draft: bool = False,
 ) -> Node:
     """Decode to HWC, with Pillow's pixels. `draft` lets a JPEG that is then shrunk be decoded small, for speed."""
-    colour, pixel_type = ImageType(output_type), _pixel_type(dtype)
+    colour, pixel_type = _colour(output_type), _pixel_type(dtype)
     if isinstance(encoded, Node) and encoded.spec.is_image:
         return _already_decoded(encoded, colour, pixel_type)
     channels = None if colour is ANY_DATA else 1 if colour is GRAY else 3
@@ -119,7 +125,7 @@ def peek_image_shape(
     encoded: Node, *, dtype: DTypeLike = INT64, image_type: ImageType = RGB, adjust_orientation: bool = True
 ) -> Node:
     """The height, width and channels that `image` would give, from the header alone."""
-    colour = ImageType(image_type)
+    colour = _colour(image_type)
     return HeaderOp(encoded, Spec(numpy_dtype(dtype), (3,)), _form(colour), colour, bool(adjust_orientation)).outputs[0]
 
 

@@ -11,12 +11,12 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.annotating import box_convert
 from feedline.graph.arguments import Numbers, PerSample, scalar, several, whole_number
+from feedline.graph.families import warp
 from feedline.graph.joint import Sample, apply_jointly, boxes_of, check_sample
 from feedline.graph.params import batch_wide
 from feedline.graph.pictures import Axis, Filter, Size, Warp, warped
 from feedline.graph.spec import Spec
 from feedline.graph.tracing import operator
-from feedline.graph.warp_operators import warp
 from feedline.types import INTERP_LINEAR, InterpType
 
 

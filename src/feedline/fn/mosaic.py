@@ -32,13 +32,16 @@ class _Quarter(NamedTuple):
     motion: Motion
 
 
-def _lay_out(draws: Draws, sizes: np.ndarray, frame: np.ndarray, centre: np.ndarray) -> tuple[_Quarter, ...]:
-    count = len(sizes)
-    centres = np.rint((centre[0, 0] + (centre[0, 1] - centre[0, 0]) * draws.uniform(2)) * frame)
-    # The three partners differ from the sample and from each other, where the batch is large enough.
+def foursomes(draws: Draws) -> np.ndarray:
+    """Each sample, then three that differ from it and from each other, where the batch is large enough."""
+    count = len(draws.positions)
     steps = 1 + draws.uniform(max(count - 1, 1)).argsort(axis=1)[:, np.arange(3) % max(count - 1, 1)]
-    partners = (np.arange(count)[:, np.newaxis] + np.column_stack([np.zeros(count, np.int64), steps])) % count
-    partners = np.take_along_axis(partners, draws.uniform(4).argsort(axis=1), axis=1)
+    return (np.arange(count)[:, np.newaxis] + np.column_stack([np.zeros(count, np.int64), steps])) % count
+
+
+def _lay_out(draws: Draws, sizes: np.ndarray, frame: np.ndarray, centre: np.ndarray) -> tuple[_Quarter, ...]:
+    centres = np.rint((centre[0, 0] + (centre[0, 1] - centre[0, 0]) * draws.uniform(2)) * frame)
+    partners = np.take_along_axis(foursomes(draws), draws.uniform(4).argsort(axis=1), axis=1)
     after, scale = np.broadcast_to(frame, sizes.shape).astype(np.float64), np.ones_like(sizes)
     return tuple(
         _Quarter(samples, Motion(scale, sizes[samples] * before - centres, sizes[samples], after))

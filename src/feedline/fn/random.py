@@ -169,3 +169,33 @@ def choice(
     if not any(isinstance(operand, Node) for operand in operands):
         draw(Draws.rehearsal(), *(np.asarray(operand)[np.newaxis] for operand in operands))
     return drawn(Spec(given.dtype, (*extents, *given.shape[1:])), draw, seed, *operands)
+
+
+@operator
+def beta(
+    shape_like: Node | None = None,
+    *,
+    alpha: Any = 1,
+    beta: Any = 1,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = FLOAT,
+    seed: int | None = None,
+) -> Node:
+    """From a beta distribution, between 0 and 1."""
+    extents = _shape(shape, shape_like)
+    _check_fits("alpha", alpha, extents)
+    _check_fits("beta", beta, extents)
+
+    def draw(draws: Draws, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        for values in (first, second):
+            refuse(anywhere(~((values > 0) & (values < np.inf))), "`alpha` and `beta` must be above 0")
+        return draws.beta(_each_sample(first, extents), _each_sample(second, extents), *extents)
+
+    return _random(draw, extents, numpy_dtype(dtype), seed, alpha=alpha, beta=beta)
+
+
+@operator
+def permutation(n: int, *, seed: int | None = None) -> Node:
+    """The whole numbers below `n`, in a random order."""
+    count = whole_number("n", n, 1)
+    return _random(lambda draws: draws.uniform(count).argsort(axis=1), (count,), numpy_dtype(INT32), seed)

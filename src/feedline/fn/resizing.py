@@ -8,8 +8,8 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.cropping import random_window
 from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, scalar, several
+from feedline.graph.families import warp_with_hints
 from feedline.graph.pictures import Axis, Filter, Size, Warp
-from feedline.graph.warp_operators import warp_with_hints
 from feedline.types import INTERP_LINEAR, INTERP_TRIANGULAR, InterpType
 
 _resizer = warp_with_hints(("minibatch_size", "temp_buffer_hint"))

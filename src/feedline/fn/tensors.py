@@ -13,14 +13,11 @@ from feedline.fn.axes import chosen_axes, require_node
 from feedline.graph.arguments import whole_number
 from feedline.graph.node import Node
 from feedline.graph.params import each
-from feedline.graph.pictures import LayoutOp, Tone, toned
+from feedline.graph.pictures import LayoutOp, toned
 from feedline.graph.spec import Spec
+from feedline.graph.stage_ops import unchanged
 from feedline.graph.tracing import operator
 from feedline.types import FLOAT, DTypeLike, numpy_dtype
-
-
-def _unchanged(*, dtype: np.dtype) -> Tone:
-    return Tone(dtype)
 
 
 @operator
@@ -29,7 +26,7 @@ def cast(data: Node, *, dtype: DTypeLike) -> Node:
     require_node(data)
     wanted = numpy_dtype(dtype)
     if data.spec.is_image and wanted.name in PIXEL_TYPES:
-        return toned(_unchanged, data, dtype=wanted)
+        return toned(unchanged, data, dtype=wanted)
     return each(
         dataclasses.replace(data.spec, dtype=wanted, encoded=False), lambda values: convert(values, wanted), data
     )

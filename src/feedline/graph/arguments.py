@@ -1,20 +1,65 @@
 """Arguments that are either a constant or a node."""
 
 import inspect
-import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.graph.node import OPERATORS, Node, nodes_in
+
+_LARGEST, _SMALLEST = 1e30, 1e-12  # so that float32 can compute with them
 
 Numbers = Any
 """float64 with a row for each sample, or one for all."""
 Value = TypeVar("Value")
 PerSample = Annotated[Value | Any, "per sample"]
 """Callers pass a constant or a node. The operator's body gets `Numbers`."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Annotates a `PerSample` argument. One number then comes as a vector, with an entry for each sample."""
+
+    lowest: float = -_LARGEST
+    highest: float = _LARGEST
+    count: int | None = 1
+    """How many numbers it has, for all of which one may stand. None is any."""
+    whole: bool = False
+
+    def checked(self, name: str, values: Numbers) -> Numbers:
+        rows = values.reshape(len(values), -1)
+        fits = (rows >= self.lowest) & (rows <= self.highest)
+        fits = fits & (rows == np.floor(rows)) if self.whole else fits
+        if not fits.all():
+            first = rows[np.arange(len(rows)), fits.argmin(axis=1)]
+            refuse(~fits.all(axis=1), f"`{name}` must be {self}, not {{}}", first)
+        return self.shaped(name, values)
+
+    def shaped(self, name: str, values: Numbers) -> Numbers:
+        if self.count is None:
+            return by_channel(values)
+        return scalar(name, values) if self.count == 1 else several(name, values, self.count).T
+
+    def __str__(self) -> str:
+        kind = "a whole number" if self.whole else "a number"
+        if self.highest < _LARGEST:
+            return f"{kind} from {self.lowest:g} to {self.highest:g}"
+        if self.lowest == _SMALLEST:
+            return f"{kind} above 0"
+        return f"{kind}, {self.lowest:g} or more" if self.lowest > -_LARGEST else "finite"
+
+
+Real = Annotated[PerSample[float], Limits()]
+Amount = Annotated[PerSample[float], Limits(0)]
+Positive = Annotated[PerSample[float], Limits(_SMALLEST)]
+Fraction = Annotated[PerSample[float], Limits(0, 1)]
+Colour = Annotated[PerSample[float | Sequence[float]], Limits(count=None)]
+"""One number, or one for each channel."""
+OtherImage = Annotated[Any, "picture"]
+"""Callers pass a node. The operator's body gets a `Picture`."""
 
 
 def per_sample(name: str, value: Any) -> Node | np.ndarray | None:
@@ -32,32 +77,55 @@ def per_sample(name: str, value: Any) -> Node | np.ndarray | None:
     return constant[np.newaxis]
 
 
-class Arguments:
-    """The keyword arguments of a Warp or Tone function."""
-
-    def __init__(self, function: Callable[..., Any], given: dict[str, Any]) -> None:
-        self.values = {}
-        for name, parameter in inspect.signature(function).parameters.items():
-            if parameter.kind is not parameter.KEYWORD_ONLY:
-                continue
-            value = given.get(name, parameter.default)
-            if typing.get_origin(parameter.annotation) is Annotated:
-                value = per_sample(name, value)
-            elif nodes_in(value):
-                raise PipelineError(f"`{name}` must be a constant, not a node.")
-            self.values[name] = value
-        self.nodes = {name: value for name, value in self.values.items() if isinstance(value, Node)}
-
-    def resolve(self, batches: Callable[[Node], Any]) -> dict[str, Any]:
-        return self.values | {name: batches(node).astype(np.float64) for name, node in self.nodes.items()}
-
-    def unknown(self) -> dict[str, Any]:
-        """With NaN for every node: whatever comes out as a number is then fixed by the graph."""
-        return self.resolve(unknown_batch)
-
-
 def unknown_batch(node: Node) -> np.ndarray:
     return np.full((1, *(length or 1 for length in node.spec.shape)), np.nan)
+
+
+class Arguments:
+    """The keyword arguments of a function that describes what is done to a picture."""
+
+    def __init__(self, function: Callable[..., Any], given: dict[str, Any]) -> None:
+        self._constants: dict[str, Any] = {}
+        self._limits: dict[str, Limits] = {}
+        self.nodes: dict[str, Node] = {}
+        self.pictures: dict[str, Node] = {}
+        for name, parameter in own_parameters(function).items():
+            value, notes = given.get(name, parameter.default), notes_of(parameter)
+            self._limits.update((name, note) for note in notes if isinstance(note, Limits))
+            if "picture" in notes:
+                if not isinstance(value, Node):
+                    raise PipelineError(f"`{name}` must be a node of images, not {type(value).__name__}.")
+                self.pictures[name] = value
+            elif "per sample" not in notes:
+                if nodes_in(value):
+                    raise PipelineError(f"`{name}` must be a constant, not a node.")
+                self._constants[name] = value
+            elif isinstance(value := per_sample(name, value), Node):
+                self.nodes[name] = value
+            else:
+                self._constants[name] = value if value is None else self._checked(name, value)
+
+    def _checked(self, name: str, values: Numbers) -> Numbers:
+        return self._limits[name].checked(name, values) if name in self._limits else values
+
+    def resolve(self, batches: Callable[[Node], Any], pictures: Callable[[Node], Any]) -> dict[str, Any]:
+        numbers = {name: self._checked(name, batches(node).astype(np.float64)) for name, node in self.nodes.items()}
+        return self._constants | numbers | {name: pictures(node) for name, node in self.pictures.items()}
+
+    def unknown(self, pictures: Callable[[Node], Any] = unknown_batch) -> dict[str, Any]:
+        """With NaN for every node: whatever comes out as a number is then fixed by the graph."""
+        numbers = {name: unknown_batch(node) for name, node in self.nodes.items()}
+        numbers |= {name: self._limits[name].shaped(name, numbers[name]) for name in numbers.keys() & self._limits}
+        return self._constants | numbers | {name: pictures(node) for name, node in self.pictures.items()}
+
+
+def own_parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    parameters = inspect.signature(function, eval_str=True).parameters
+    return {name: part for name, part in parameters.items() if part.kind is part.KEYWORD_ONLY}
+
+
+def notes_of(parameter: inspect.Parameter) -> tuple[Any, ...]:
+    return getattr(parameter.annotation, "__metadata__", ())
 
 
 def by_channel(values: Numbers) -> np.ndarray:

@@ -8,13 +8,13 @@ import numpy as np
 
 from feedline.annotations.instances import Rows
 from feedline.annotations.masks import Masks
-from feedline.annotations.motion import Motion, move_boxes, move_keypoints
+from feedline.annotations.motion import Motion, Projection, move_boxes, move_keypoints
 from feedline.core.errors import PipelineError, refuse
 from feedline.graph.inputs import DecodeOp
 from feedline.graph.node import Node
 from feedline.graph.params import Context, batch_wide, lazily
-from feedline.graph.pictures import WarpOp
-from feedline.graph.placements import Placement, placement_of, warps_behind
+from feedline.graph.pictures import PictureOp
+from feedline.graph.placements import Placement, movers_behind, placement_of
 from feedline.graph.spec import Spec
 
 Sample = dict[str, Node]
@@ -25,8 +25,12 @@ def is_sample(value: Any) -> bool:
     return isinstance(value, Mapping) and any(isinstance(part, Node) for part in value.values())
 
 
+def _has_coordinates(spec: Spec) -> bool:
+    return bool(spec.boxes or spec.keypoints or spec.instance_masks)
+
+
 def is_per_instance(spec: Spec) -> bool:
-    if spec.boxes or spec.keypoints or spec.instance_masks:
+    if _has_coordinates(spec):
         return True
     return spec.shape[:1] == (None,) and None not in spec.shape[1:] and not (spec.encoded or spec.layout)
 
@@ -79,7 +83,7 @@ def keeping(sample: Sample, keep: Node) -> Sample:
     return {key: kept_rows(node, key, keep) if key in has_rows - {"image"} else node for key, node in sample.items()}
 
 
-def move_rows(value: Any, spec: Spec, motion: Motion) -> Any:
+def move_rows(value: Any, spec: Spec, motion: Motion | Projection) -> Any:
     if spec.instance_masks:
         return Masks.of(value).moved(motion)
     if spec.keypoints:
@@ -87,21 +91,21 @@ def move_rows(value: Any, spec: Spec, motion: Motion) -> Any:
     return move_boxes(Rows.of(value), spec.boxes, motion)[0].ragged() if spec.boxes else value
 
 
-def _follow(node: Node, warp: WarpOp) -> Node:
-    spec, placement = node.spec, placement_of(warp)
-    if spec.boxes or spec.keypoints or spec.instance_masks:
-        shape = (spec.shape[0], *warp.outputs[0].spec.picture_shape()[:2]) if spec.instance_masks else spec.shape
+def _follow(node: Node, mover: PictureOp) -> Node:
+    spec, placement = node.spec, placement_of(mover)
+    if _has_coordinates(spec):
+        shape = (spec.shape[0], *mover.outputs[0].spec.picture_shape()[:2]) if spec.instance_masks else spec.shape
         moved = dataclasses.replace(spec, shape=shape, dtype=np.dtype(np.uint8 if spec.instance_masks else np.float32))
         return lazily(moved, lambda _, value, placed: move_rows(value, spec, placed.motion), node, placement)
-    return warp.followed_by(node, placement).outputs[0] if spec.layout else node
+    return mover.followed_by(node, placement).outputs[0] if spec.layout else node
 
 
-def _has_area(boxes: Node, warp: WarpOp) -> Node:
+def _has_area(boxes: Node, mover: PictureOp) -> Node:
     def test(_: Context, batch: Any, placement: Placement) -> Any:
         rows = Rows.of(batch)
         return Rows(move_boxes(rows, boxes.spec.boxes, placement.motion)[1], rows.counts).ragged()  # type: ignore[arg-type]
 
-    return batch_wide(Spec(np.dtype(np.bool_), (None,)), test, boxes, placement_of(warp))
+    return batch_wide(Spec(np.dtype(np.bool_), (None,)), test, boxes, placement_of(mover))
 
 
 def boxes_of(sample: Sample) -> Node | None:
@@ -112,11 +116,15 @@ def boxes_of(sample: Sample) -> Node | None:
 def apply_jointly(given: Mapping[str, Any], to_image: Callable[[Node], Any]) -> Sample:
     sample = check_sample(given)
     image = to_image(sample["image"])
-    warps, origin = warps_behind(image, sample["image"]) if isinstance(image, Node) else ([], None)
+    movers, origin = movers_behind(image, sample["image"]) if isinstance(image, Node) else ([], None)
     if origin is not sample["image"] and not (origin is not None and isinstance(origin.op, DecodeOp)):
         raise PipelineError('cannot keep annotations in step with what this does. Apply it to sample["image"] alone.')
-    for warp in warps:
+    for mover in movers:
         boxes = boxes_of(sample)
-        sample = {key: node if key == "image" else _follow(node, warp) for key, node in sample.items()}
-        sample = sample if boxes is None else keeping(sample, _has_area(boxes, warp))
+        if not mover.is_projective and (stuck := [key for key, node in sample.items() if _has_coordinates(node.spec)]):
+            raise PipelineError(
+                f'bends the image, which the sample\'s "{stuck[0]}" cannot follow. A mask of classes can.'
+            )
+        sample = {key: node if key == "image" else _follow(node, mover) for key, node in sample.items()}
+        sample = sample if boxes is None else keeping(sample, _has_area(boxes, mover))
     return sample | {"image": image}

@@ -1,5 +1,6 @@
 """The graph: calls that users wrote, the operations that each stands for, and the nodes between them."""
 
+import importlib
 import itertools
 import linecache
 from collections.abc import Callable, Iterable
@@ -12,6 +13,8 @@ from feedline.graph.spec import Spec
 
 OPERATORS: dict[str, Callable[..., Any]] = {}
 """Every public operator, by its name under `fn`."""
+CUSTOM = "custom."
+"""The name of a user's own is this, its module, a colon and its name there."""
 NO_GPU = "this version of Feedline has no GPU back end. Leave `device` out, and move batches with your framework."
 
 _serials = itertools.count()
@@ -33,7 +36,7 @@ class Call:
         return f"fn.{self.name}, at {self.file}:{self.line}" + (f": {text}" if text else "")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return replay, (self.name, self.arguments, self.file, self.line)
+        return _unpickled, (self.name, self.arguments, self.file, self.line)
 
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
@@ -43,6 +46,14 @@ def replay(name: str, arguments: dict[str, Any], file: str, line: int) -> Call:
     call = max((node.call for node in nodes_in(OPERATORS[name](**arguments))), key=lambda made: made.serial)
     call.file, call.line = file, line
     return call
+
+
+def _unpickled(name: str, *rest: Any) -> Call:
+    if name.startswith(CUSTOM) and name not in OPERATORS:
+        importlib.import_module(name.removeprefix(CUSTOM).partition(":")[0])
+    if name not in OPERATORS:
+        raise PipelineError(f"fn.{name} is not defined here. Define it once, at the top level of its module.")
+    return replay(name, *rest)
 
 
 class Op:

@@ -10,16 +10,12 @@ import numpy as np
 
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
-from feedline.graph.arguments import Arguments, Numbers, own_seed, per_sample, scalar, unknown_batch
+from feedline.graph.arguments import Arguments, Numbers, by_channel, own_seed, per_sample, scalar, unknown_batch
 from feedline.graph.node import Node, Op
 from feedline.graph.params import RandomOp, each
 from feedline.graph.spec import Spec, in_layout
+from feedline.graph.stages import Size
 from feedline.types import INTERP_NN, InterpType
-
-
-class Size(NamedTuple):
-    height: Numbers
-    width: Numbers
 
 
 class Axis(NamedTuple):
@@ -55,15 +51,28 @@ class Tone(NamedTuple):
     bias: Numbers = 0.0
     matrix: Numbers | None = None
     """Instead of those: for each of three channels, its share of each of the three, and a constant."""
+    keeps_range: bool = False
+    """Whether white is still the level that it was."""
+
+    def only(self, chosen: np.ndarray | None) -> "Tone":
+        """For these samples; the rest change only their type."""
+        if chosen is None:
+            return self
+        if self.matrix is not None:
+            return self._replace(matrix=np.where(chosen[:, np.newaxis, np.newaxis], self.matrix, np.eye(3, 4)))
+        rows = chosen[:, np.newaxis]
+        return self._replace(
+            gain=np.where(rows, by_channel(self.gain), 1), bias=np.where(rows, by_channel(self.bias), 0)
+        )
 
 
-def _picture_shape(images: Any) -> tuple[int | None, int | None, int | None]:
+def picture_shape(images: Any) -> tuple[int | None, int | None, int | None]:
     if not isinstance(images, Node):
         raise PipelineError(f"needs a node as its input, not {type(images).__name__}.")
     return images.spec.picture_shape()
 
 
-def _check_channels(name: str, values: Numbers, channels: int | None) -> None:
+def check_channels(name: str, values: Numbers, channels: int | None) -> None:
     count = np.shape(values)[-1] if np.ndim(values) > 1 else 1
     if channels is not None and count not in (1, channels):
         raise PipelineError(f"has {count} {name} for an image of {channels} channel(s).")
@@ -83,45 +92,97 @@ def chance_of(p: Any) -> Node | np.ndarray | None:
     return None if chance is None else _probabilities(chance)
 
 
-class WarpOp(RandomOp):
-    placement: Node | None = None
-    """If annotations follow it, the node that has its warps."""
-    follows = False
-    """Whether those are another picture's."""
+class PictureOp(RandomOp):
+    """An operation whose function describes what is to be done to the picture that is its first input."""
 
-    def __init__(self, function: Callable[..., Any], images: Node, given: dict[str, Any]) -> None:
-        height, width, channels = _picture_shape(images)
+    moves = False
+    """Whether annotations have to follow it."""
+    is_projective = True
+    """Whether a matrix says how."""
+    placement: Node | None = None
+    """If annotations follow it, the node that has its description."""
+    follows = False
+    """Whether that is another picture's."""
+    gates: tuple[Node, ...] = ()
+    """It applies only to the samples for which all these hold."""
+
+    def _take(self, function: Callable[..., Any], given: dict[str, Any]) -> None:
         self.function, self.arguments = function, Arguments(function, given)
         self.chance = chance_of(given.get("p"))
-        self.takes_draws = "draws" in inspect.signature(function).parameters
-        self.is_random, self.seed = self.takes_draws or self.chance is not None, own_seed(given.get("seed"))
-        unknown = Size(*(np.array([extent], np.float64) for extent in (height, width)))  # None becomes NaN
-        warps = self.warps(unknown, Draws.rehearsal(), self.arguments.unknown())
+        self._takes_draws = "draws" in inspect.signature(function).parameters
+        self.is_random, self.seed = self._takes_draws or self.chance is not None, own_seed(given.get("seed"))
+
+    def _start(self, images: Node, spec: Spec) -> None:
+        Op.__init__(
+            self, [images, self.chance, *self.arguments.nodes.values(), *self.arguments.pictures.values()], spec
+        )
+
+    def _call(self, subject: Any, draws: Draws, arguments: dict[str, Any]) -> Any:
+        return self.function(subject, draws, **arguments) if self._takes_draws else self.function(subject, **arguments)
+
+    def describe(self, size: Size, draws: Draws, arguments: dict[str, Any]) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    @staticmethod
+    def _unknown_size(spec: Spec) -> Size:
+        return Size(*(np.array([extent], np.float64) for extent in spec.picture_shape()[:2]))  # None becomes NaN
+
+    def _fixed_size(self, size: Size, before: Spec) -> list[int | None]:
+        lengths = [np.asarray(length).item() for length in size]
+        for value in lengths:
+            if value < 1 or np.isinf(value):
+                raise PipelineError(f"would make an image with a side of {value:g} pixels.")
+        return [
+            None if np.isnan(value) or (self.chance is not None and value != old) else int(value)
+            for value, old in zip(lengths, before.picture_shape(), strict=False)
+        ]
+
+    def _own_fill(self, fill: Numbers, spec: Spec) -> Numbers:
+        return np.array([spec.mask_fill or 0.0]) if self.follows or (spec.is_mask and not np.any(fill)) else fill
+
+    def followed_by(self, picture: Node, placement: Node) -> Any:
+        """The same moves, of a mask or of another image."""
+        follower, (height, width, _) = copy.copy(self), self.outputs[0].spec.picture_shape()
+        shape = in_layout(picture.spec.picture_layout, height, width, picture.spec.picture_shape()[2])
+        Op.__init__(follower, [picture, placement], dataclasses.replace(picture.spec, shape=shape))
+        follower.follows, follower.is_random, follower.placement = True, False, placement
+        return follower
+
+    def gated(self, picture: Node, gate: Node, spec: Spec) -> Node:
+        """The same, with the same draws, of another picture and only where `gate` holds."""
+        twin = copy.copy(self)
+        Op.__init__(twin, [picture, *self.inputs[1:], gate], spec)
+        twin.call, twin.serial, twin.gates = self.call, self.serial, (*self.gates, gate)
+        return twin.outputs[0]
+
+
+class WarpOp(PictureOp):
+    moves = True
+
+    def __init__(self, function: Callable[..., Any], images: Node, given: dict[str, Any]) -> None:
+        channels = picture_shape(images)[2]
+        self._take(function, given)
+        warps = self.describe(self._unknown_size(images.spec), Draws.rehearsal(), self.arguments.unknown())
         filters = [warp.filter for warp in warps if warp.filter is not None]
         self.resamples, self.fills = bool(filters), any(warp.fill is not None for warp in warps)
         self.adds_channels = warps[-1].channels not in (None, channels)
         self.interpolates = any(kinds[:2] != (INTERP_NN, INTERP_NN) for kinds in filters)
         self._check_type(images.spec)
         for warp in warps:
-            _check_channels("fill values", warp.fill, warp.channels or channels)
-        lengths = (self._fixed(warps[-1].rows.length, height), self._fixed(warps[-1].columns.length, width))
+            check_channels("fill values", warp.fill, warp.channels or channels)
+        lengths = self._fixed_size(Size(warps[-1].rows.length, warps[-1].columns.length), images.spec)
         layout = images.spec.picture_layout
-        spec = dataclasses.replace(
-            images.spec, shape=in_layout(layout, *lengths, warps[-1].channels or channels), layout=layout
-        )
-        super().__init__([images, self.chance, *self.arguments.nodes.values()], spec)
+        shape = in_layout(layout, *lengths, warps[-1].channels or channels)
+        self._start(images, dataclasses.replace(images.spec, shape=shape, layout=layout))
 
     def _check_type(self, spec: Spec) -> None:
         if self.interpolates and not (spec.is_pixels or spec.is_mask):
             raise PipelineError(f"cannot interpolate {spec.dtype}. Cast it to FLOAT first, or use INTERP_NN.")
 
-    def followed_by(self, picture: Node, placement: Node) -> "WarpOp":
-        """The same warps, of a mask or of another image."""
+    def followed_by(self, picture: Node, placement: Node) -> Any:
         self._check_type(picture.spec)
-        follower, (height, width, _) = copy.copy(self), self.outputs[0].spec.picture_shape()
-        shape = in_layout(picture.spec.picture_layout, height, width, picture.spec.picture_shape()[2])
-        Op.__init__(follower, [picture, placement], dataclasses.replace(picture.spec, shape=shape))
-        follower.follows, follower.adds_channels = True, False
+        follower = super().followed_by(picture, placement)
+        follower.adds_channels = False
         return follower
 
     def adapted(self, warp: Warp) -> Warp:
@@ -129,34 +190,32 @@ class WarpOp(RandomOp):
         spec = self.inputs[0].spec
         if spec.is_mask and warp.filter is not None:
             warp = warp._replace(filter=Filter(INTERP_NN, INTERP_NN, False))
-        if warp.fill is not None and (self.follows or (spec.is_mask and not np.any(warp.fill))):
-            warp = warp._replace(fill=np.array([spec.mask_fill or 0.0]), channels=None)
+        if warp.fill is not None and (fill := self._own_fill(warp.fill, spec)) is not warp.fill:
+            warp = warp._replace(fill=fill, channels=None)
         return warp
 
-    def _fixed(self, length: Numbers, before: int | None) -> int | None:
-        value = np.asarray(length).item()
-        if value < 1 or np.isinf(value):
-            raise PipelineError(f"would make an image with a side of {value:g} pixels.")
-        return None if np.isnan(value) or (self.chance is not None and value != before) else int(value)
-
-    def warps(self, size: Size, draws: Draws, arguments: dict[str, Any]) -> tuple[Warp, ...]:
-        result = self.function(size, draws, **arguments) if self.takes_draws else self.function(size, **arguments)
+    def describe(self, size: Size, draws: Draws, arguments: dict[str, Any]) -> tuple[Warp, ...]:
+        result = self._call(size, draws, arguments)
         return (result,) if isinstance(result, Warp) else result
 
 
-class ToneOp(Op):
+class ToneOp(PictureOp):
     def __init__(self, function: Callable[..., Tone], images: Node, given: dict[str, Any]) -> None:
-        channels = _picture_shape(images)[2]
-        self.function, self.arguments = function, Arguments(function, given)
-        tone = function(**self.arguments.unknown())
+        channels, self._source = picture_shape(images)[2], images.spec
+        self._take(function, given)
+        self._takes_spec = "image" in inspect.signature(function).parameters
+        (tone,) = self.describe(self._unknown_size(images.spec), Draws.rehearsal(), self.arguments.unknown())
         for values in (tone.gain, tone.bias):
-            _check_channels("values", values, channels)
+            check_channels("values", values, channels)
         self.mixes_channels = tone.matrix is not None
         if self.mixes_channels and (channels != 3 or not images.spec.is_pixels):
             raise PipelineError(f"needs an image of three channels, not {images.spec}.")
-        levels = images.spec.levels and bool(np.all(tone.gain == 1) and np.all(tone.bias == 0))
+        levels = images.spec.levels and (tone.keeps_range or bool(np.all(tone.gain == 1) and np.all(tone.bias == 0)))
         spec = dataclasses.replace(images.spec, dtype=tone.dtype, layout=images.spec.picture_layout, levels=levels)
-        super().__init__([images, *self.arguments.nodes.values()], spec)
+        self._start(images, spec)
+
+    def describe(self, size: Size, draws: Draws, arguments: dict[str, Any]) -> tuple[Tone]:
+        return (self._call(self._source, draws, arguments) if self._takes_spec else self.function(**arguments),)
 
 
 class LayoutOp(Op):

@@ -6,29 +6,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.annotations.motion import Motion
+from feedline.annotations.motion import Motion, Projection
 from feedline.core.ragged import Batch, Ragged
 from feedline.graph.inputs import DecodeOp, HeaderOp
 from feedline.graph.node import Node, Op, current_call
 from feedline.graph.params import Context, RandomOp, batch_wide
-from feedline.graph.pictures import LayoutOp, ToneOp, Warp, WarpOp
+from feedline.graph.pictures import LayoutOp, PictureOp
 from feedline.graph.spec import PLACEMENT, Spec
 
 _SIZE = Spec(np.dtype(np.float64), (2,))
 
 
-class Placement(NamedTuple):
-    warps: tuple[Warp, ...]
+class Description(NamedTuple):
+    parts: tuple[Any, ...]
+    """Warps, a tone or stages."""
     chosen: np.ndarray | None
-    motion: Motion
+    keys: Any
+    """Of each sample's random numbers for single pixels."""
+
+
+class Placement(NamedTuple):
+    description: Description
+    motion: Motion | Projection
 
 
 class PlacementOp(RandomOp):
-    """It takes over a warp's arguments and draws."""
+    """It takes over an operation's arguments and draws."""
 
-    def __init__(self, warp: WarpOp, size: Node) -> None:
-        super().__init__([size, *warp.inputs[1:]], PLACEMENT)
-        self.warp, self.is_random, self.seed, self.mixes_samples = warp, warp.is_random, warp.seed, warp.mixes_samples
+    def __init__(self, mover: PictureOp, size: Node) -> None:
+        super().__init__([size, *mover.inputs[1:]], PLACEMENT)
+        self.mover, self.is_random, self.seed = mover, mover.is_random, mover.seed
 
 
 @contextlib.contextmanager
@@ -40,14 +47,18 @@ def _as_part_of(op: Op) -> Iterator[None]:
         current_call.reset(token)
 
 
-def placement_of(warp: WarpOp) -> Node:
-    if warp.placement is None:
-        size = size_of(warp.inputs[0])
-        with _as_part_of(warp):
-            op = PlacementOp(warp, size)
-        op.serial = warp.serial  # so that its draws stay what they were
-        warp.placement, warp.is_random, warp.inputs = op.outputs[0], False, [warp.inputs[0], op.outputs[0]]
-    return warp.placement
+def placement_of(mover: PictureOp) -> Node:
+    if mover.placement is None:
+        size = size_of(mover.inputs[0])
+        with _as_part_of(mover):
+            op = PlacementOp(mover, size)
+        op.serial = mover.serial  # so that its draws stay what they were
+        mover.placement, mover.is_random, mover.inputs = op.outputs[0], False, [mover.inputs[0], op.outputs[0]]
+    return mover.placement
+
+
+def _stays(op: Op) -> bool:
+    return isinstance(op, LayoutOp) or (isinstance(op, PictureOp) and not op.moves)
 
 
 def _measure(layout: str, batch: Batch) -> np.ndarray:
@@ -59,11 +70,11 @@ def size_of(image: Node) -> Node:
     """Width and height. They come from headers and placements, so asking does not keep a pass from fusing."""
     image.spec.picture_shape()
     op: Any = image.op
-    while isinstance(op, ToneOp | LayoutOp):
+    while _stays(op):
         image, op = op.inputs[0], op.inputs[0].op
     if image.size is None:
         with _as_part_of(op):
-            if isinstance(op, WarpOp):
+            if isinstance(op, PictureOp):
                 image.size = batch_wide(_SIZE, _size_after, placement_of(op))
             elif isinstance(op, DecodeOp):
                 shape = HeaderOp(op.inputs[0], Spec(_SIZE.dtype, (3,)), op.form, op.colour, op.upright).outputs[0]
@@ -77,11 +88,13 @@ def _size_after(_: Context, placement: Placement) -> np.ndarray:
     return placement.motion.after
 
 
-def warps_behind(image: Node, start: Node | None = None) -> tuple[list[WarpOp], Node]:
+def movers_behind(image: Node, start: Node | None = None) -> tuple[list[PictureOp], Node]:
     """In order, back to `start` or to where the picture came from; and the node that was reached."""
-    warps = []
-    while image is not start and isinstance(image.op, WarpOp | ToneOp | LayoutOp):
-        if isinstance(image.op, WarpOp):
-            warps.append(image.op)
-        image = image.op.inputs[0]
-    return warps[::-1], image
+    movers = []
+    while image is not start and isinstance(op := image.op, PictureOp | LayoutOp):
+        if isinstance(op, PictureOp) and op.moves:
+            movers.append(op)
+        elif isinstance(op, PictureOp) and op.arguments.pictures:  # it shows more than one picture
+            break
+        image = op.inputs[0]
+    return movers[::-1], image

@@ -10,7 +10,7 @@ import numpy as np
 from feedline import types
 from feedline.core.errors import PipelineError, StateError
 from feedline.core.storable import STORABLE
-from feedline.graph.node import OPERATORS, Call, Node, calls_behind, nodes_in, replay
+from feedline.graph.node import CUSTOM, OPERATORS, Call, Node, calls_behind, nodes_in, replay
 
 _ENUMS = {kind.__name__: kind for kind in (types.DataType, types.ImageType, types.InterpType)}
 
@@ -69,7 +69,9 @@ def load_graph(saved: dict[str, Any]) -> Any:
     calls: list[Call] = []
     for call in saved["calls"]:
         if call["operator"] not in OPERATORS:
-            raise StateError(f"This pipeline uses fn.{call['operator']}, which this Feedline lacks. Upgrade it.")
+            is_custom = str(call["operator"]).startswith(CUSTOM)
+            advice = "is not defined. Import its module first" if is_custom else "this Feedline lacks. Upgrade it"
+            raise StateError(f"This pipeline uses fn.{call['operator']}, which {advice}.")
         arguments = {name: _load(value, calls) for name, value in call["arguments"].items()}
         # The brackets keep error messages from quoting whichever file a stored pipeline names.
         calls.append(replay(call["operator"], arguments, f"<{str(call['file']).strip('<>')}>", int(call["line"])))

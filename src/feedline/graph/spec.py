@@ -1,6 +1,7 @@
 """What is known of a value before any data is read."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,16 @@ class Spec:
         """Whether it is pixels that say they are, and not just any array of two or three axes."""
         return bool(self.layout) and self.is_pixels
 
+    @property
+    def white(self) -> float:
+        """The brightest level: 255 for 8-bit pixels, whatever their dtype now; 1 for other floats."""
+        return 255 if self.levels else np.iinfo(self.dtype).max if self.dtype.kind in "iu" else 1
+
+    @property
+    def storage(self) -> tuple[np.dtype, bool, int | None]:
+        """Of a picture: its dtype, whether it is in planes, and its channels."""
+        return self.dtype, self.picture_layout == "CHW", self.picture_shape()[2]
+
     def picture_shape(self) -> tuple[int | None, int | None, int | None]:
         """Height, width and channels."""
         if not self.picture_layout:
@@ -84,5 +95,11 @@ INT64 = Spec(np.dtype(np.int64))
 TEXT = Spec(np.dtype(np.str_))
 
 
-def in_layout(layout: str, height: Any, width: Any, channels: Any) -> tuple[Any, ...]:
-    return tuple({"H": height, "W": width, "C": channels}[axis] for axis in layout)
+def in_layout(layout: str, *extents: Any) -> tuple[Any, ...]:
+    """Of a height, a width and channels."""
+    return tuple(extents["HWC".index(axis)] for axis in layout)
+
+
+def common_shape(specs: Sequence[Spec]) -> Shape:
+    extents = zip(*(spec.shape for spec in specs), strict=True)
+    return tuple(lengths[0] if len(set(lengths)) == 1 else None for lengths in extents)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import itertools
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -13,13 +14,13 @@ import numpy as np
 from feedline.core.errors import BadSamples, DataError, PipelineError
 from feedline.graph.inputs import ExternalOp
 from feedline.graph.joint import apply_jointly, is_sample
-from feedline.graph.node import NO_GPU, OPERATORS, Call, Node, Op, current_call, nodes_in, ops_behind
+from feedline.graph.node import CUSTOM, NO_GPU, OPERATORS, Call, Node, Op, current_call, nodes_in, ops_behind
 from feedline.graph.spec import UNKNOWN
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_NAMESPACES = ("readers", "decoders", "random", "sample")
+_NAMESPACES = ("readers", "decoders", "random", "sample", "noise")
 _EXECUTOR_HINTS = frozenset({"name", "bytes_per_sample_hint", "preserve", "seed"})
 _LARGEST_COPIED = 1 << 24
 
@@ -67,25 +68,36 @@ class DeferredOp(Op):
             op.serial = self.serial + (op.serial - self.serial) / span
 
 
-def _deferred(inputs: list[Node], make: Callable[[], Any], first: Any, count: int) -> Any:
-    outputs = DeferredOp(inputs, make, len(first) if is_sample(first) else count).outputs
-    return dict(zip(first, outputs, strict=True)) if is_sample(first) else outputs[0] if count == 1 else tuple(outputs)
+def _deferred(inputs: list[Node], make: Callable[[], Any], like: Any) -> Any:
+    """`like` is a sample, or a count."""
+    outputs = DeferredOp(inputs, make, len(like) if is_sample(like) else like).outputs
+    return dict(zip(like, outputs, strict=True)) if is_sample(like) else outputs[0] if like == 1 else tuple(outputs)
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    module = function.__module__.replace("__mp_main__", "__main__")
+    if module.startswith("feedline."):
+        return next((part + "." for part in module.split(".") if part in _NAMESPACES), "") + function.__name__
+    # Pipelines that were made with an earlier definition must keep it.
+    suffixes = itertools.chain([""], (f"#{count}" for count in itertools.count(2)))
+    return next(
+        name for suffix in suffixes if (name := f"{CUSTOM}{module}:{function.__qualname__}{suffix}") not in OPERATORS
+    )
 
 
 def operator(
     function: Function,
     hints: Collection[str] = (),
     name: str | None = None,
-    outputs: Callable[[dict[str, Any]], int] = lambda _: 1,
+    outputs: Callable[[dict[str, Any]], Any] = lambda _: 1,
     takes_samples: bool = False,
 ) -> Function:
     """Register an operator. It also takes `device`, and, to no effect, `hints` that only tune DALI's executor.
 
-    `outputs` counts them from the arguments. Unless it `takes_samples` itself, a dict in place of its first argument
-    has the operator applied to its "image", and the rest moved to match.
+    `outputs` counts them from the arguments, or gives a dict like theirs. Unless it `takes_samples` itself, a dict in
+    place of its first argument has the operator applied to its "image", and the rest moved to match.
     """
-    namespace = next((part + "." for part in function.__module__.split(".") if part in _NAMESPACES), "")
-    name, signature = name or namespace + function.__name__, inspect.signature(function)
+    name, signature = name or _name_of(function), inspect.signature(function)
     ignored = _EXECUTOR_HINTS.union(hints).difference(signature.parameters)
     starred = {part.kind: key for key, part in signature.parameters.items()}
     rest, others = starred.get(inspect.Parameter.VAR_POSITIONAL, ""), starred.get(inspect.Parameter.VAR_KEYWORD, "")
@@ -117,8 +129,9 @@ def operator(
             call.arguments = _snapshot(bound.pop(others, {}) | bound)
             inputs = nodes_in(call.arguments)
             is_known = all(node.spec is not UNKNOWN for node in inputs)
+            first = call.arguments.get(leading)
             result = (
-                make() if is_known else _deferred(inputs, make, call.arguments.get(leading), outputs(call.arguments))
+                make() if is_known else _deferred(inputs, make, first if is_sample(first) else outputs(call.arguments))
             )
         call.outputs = nodes_in(result)
         return result

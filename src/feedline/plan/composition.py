@@ -1,5 +1,8 @@
 """What a pass's operations come to for one batch: a geometry for each sample, and one tone."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from feedline.annotations.motion import Motion
@@ -29,24 +32,31 @@ class Composition:
         """A colour matrix, which comes before the tone."""
         self.fill: np.ndarray | None = None
         """In the output's units."""
-        self._table = np.empty(sizes.shape[1], geometry.GEOMETRY)
-        self.table = address_of(self._table)
-        geometry.start_geometry(self.table, sizes)
+        self.changed: Any = np.False_
+        """The samples that anything applies to; None is all."""
+        self.geometries = np.empty(sizes.shape[1], geometry.GEOMETRY)
+        self._table = address_of(self.geometries)
+        geometry.start_geometry(self._table, sizes)
 
     @property
     def size(self) -> Size:
         return Size(self.sizes[0], self.sizes[1])
 
-    def warp(self, warp: Warp, chosen: np.ndarray | None) -> None:
-        """`chosen` says which samples it applies to."""
-        warps, faults = np.empty((6, len(self._table))), np.empty(len(self._table), np.int64)
+    def apply(self, parts: Sequence[Warp | Tone], chosen: np.ndarray | None) -> None:
+        """To the chosen samples."""
+        self.changed = None if chosen is None or self.changed is None else self.changed | chosen
+        for part in parts:
+            self._warp(part, chosen) if isinstance(part, Warp) else self._retone(part.only(chosen))
+
+    def _warp(self, warp: Warp, chosen: np.ndarray | None) -> None:
+        warps, faults = np.empty((6, len(self.geometries))), np.empty(len(self.geometries), np.int64)
         warps[0], warps[1], warps[2], warps[3], warps[4], warps[5] = *warp.rows, *warp.columns
         if chosen is not None:
             warps[:, ~chosen], warps[::3, ~chosen] = [[0], [0], [1]] * 2, self.sizes[:, ~chosen]
         kind = geometry.MOVE_WITHIN if warp.fill is None else geometry.MOVE_AND_FILL
         if warp.filter is not None:
             kind = _FILTERS[warp.filter.shrinking], _FILTERS[warp.filter.growing], int(warp.filter.antialias)
-        if geometry.warp_geometry(self.table, warps, kind, self.sizes, faults) != geometry.FITS:
+        if geometry.warp_geometry(self._table, warps, kind, self.sizes, faults) != geometry.FITS:
             self._refuse(warps, faults)
         if warp.fill is not None:
             self.channels = warp.channels or self.channels
@@ -58,7 +68,7 @@ class Composition:
         before = self.sizes[::-1].T.copy()
         scale, shift = np.ones_like(before), np.zeros_like(before)
         for warp in warps:
-            self.warp(warp._replace(fill=None if warp.fill is None else np.zeros(1), channels=None), chosen)
+            self._warp(warp._replace(fill=None if warp.fill is None else np.zeros(1), channels=None), chosen)
             for place, axis in enumerate((warp.columns, warp.rows)):
                 shift[:, place] += scale[:, place] * axis.shift
                 scale[:, place] *= axis.scale
@@ -80,7 +90,7 @@ class Composition:
             remedy='Resize first, or pass out_of_bounds_policy="pad" or "trim_to_shape"',
         )
 
-    def retone(self, tone: Tone) -> None:
+    def _retone(self, tone: Tone) -> None:
         if tone.matrix is not None:
             self.mixer, self.tone = tone, Tone(tone.dtype)
             if self.fill is not None:

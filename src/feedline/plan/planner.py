@@ -1,9 +1,11 @@
 """Fuse chains of picture operations into passes.
 
-One pass is `[decode] → moves* → [one resample] → (moves | tones)* → store`, with at most one kind of fill.
+A pass takes each sample through all its segments in turn. A segment is one operation's stages, or
+`[decode] → moves* → [one resample] → (moves | tones)* → store`, with at most one kind of fill.
 """
 
 import collections
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +13,13 @@ import numpy as np
 from feedline.graph.inputs import DecodeOp, ExternalOp, OrderOptions, ReadOp
 from feedline.graph.node import Node, Op, nodes_in, ops_behind
 from feedline.graph.params import RandomOp
-from feedline.graph.pictures import LayoutOp, ToneOp, WarpOp
+from feedline.graph.pictures import LayoutOp, PictureOp, ToneOp, WarpOp
+from feedline.graph.stage_ops import StageOp
+from feedline.graph.stages import FORMULA_TYPES
 
 
 @dataclass(eq=False)
-class Pass:
+class _Run:
     ops: list[Op]
 
     @property
@@ -26,7 +30,25 @@ class Pass:
     def output(self) -> Node:
         return self.ops[-1].outputs[0]
 
+
+class Segment(_Run):
+    @functools.cached_property
+    def converts(self) -> bool:
+        """Whether it changes anything but its samples' sizes and values."""
+        return self.source.spec.storage != self.output.spec.storage
+
+    @functools.cached_property
+    def is_painted(self) -> bool:
+        """Tones alone are quicker as a formula, unless they make planes of floats."""
+        if not all(isinstance(op, ToneOp | LayoutOp) for op in self.ops):
+            return not isinstance(self.ops[0], StageOp)
+        (source, _, channels), (target, is_planar, _) = self.source.spec.storage, self.output.spec.storage
+        is_known = channels is not None and {source.name, target.name} <= FORMULA_TYPES
+        return not is_known or (is_planar and target == np.float32)
+
     def can_take(self, op: Op) -> bool:
+        if isinstance(op, StageOp) or isinstance(self.ops[0], StageOp):
+            return False
         warps = [earlier for earlier in self.ops if isinstance(earlier, WarpOp)]
         tones = [earlier for earlier in self.ops if isinstance(earlier, ToneOp)]
         toned = bool(tones)
@@ -41,6 +63,20 @@ class Pass:
             )
             return follows and not any(warp.adds_channels for warp in warps)
         return True
+
+
+class Pass(_Run):
+    def __init__(self, segments: list[Segment]) -> None:
+        super().__init__([op for segment in segments for op in segment.ops])
+        self.segments = segments
+
+    def extended(self, op: Op) -> "Pass | None":
+        *earlier, last = self.segments
+        if last.can_take(op):
+            return Pass([*earlier, Segment([*last.ops, op])])
+        dtype, _, channels = self.output.spec.storage
+        can_hand_on = dtype in (np.uint8, np.float32) and channels is not None
+        return Pass([*self.segments, Segment([op])]) if can_hand_on else None
 
 
 Step = Op | Pass
@@ -63,8 +99,9 @@ class Plan:
         self.order = OrderOptions()
         for reader in self.readers:
             self.order |= reader.order
-        random = sorted((op for op in ops if isinstance(op, RandomOp) and op.is_random), key=lambda op: op.serial)
-        self.stream_numbers = {op: number for number, op in enumerate(random)}
+        serials = sorted({op.serial for op in ops if isinstance(op, RandomOp) and op.is_random})
+        self.stream_numbers = {serial: number for number, serial in enumerate(serials)}
+        """By serial, which an operation shares with those that stand in for it."""
         self.mixes_samples = any(op.mixes_samples for op in ops)
         self.steps = _fuse(ops, self.outputs, fuse)
 
@@ -74,6 +111,8 @@ class Plan:
             kind = "pass" if isinstance(step, Pass) else "read" if isinstance(step, ReadOp | ExternalOp) else "params"
             results = ", ".join(str(node.spec) for node in ops_of(step)[-1].outputs)
             lines.append(f"{number:2}. {kind:6} {label(step)}: {results}")
+            if isinstance(step, Pass) and len(step.segments) > 1:
+                lines[-1] += f", in {len(step.segments)} segments"
         return "\n".join(lines)
 
 
@@ -81,20 +120,13 @@ def _fuse(ops: list[Op], outputs: list[Node], fuse: bool) -> list[Step]:
     uses = collections.Counter(node.key for node in [*outputs, *(node for op in ops for node in op.inputs)])
     ending_at: dict[Op, Step] = {}  # in order, and a pass runs where its last operation stands
     for op in ops:
-        if not isinstance(op, DecodeOp | WarpOp | ToneOp | LayoutOp):
+        if not isinstance(op, DecodeOp | PictureOp | LayoutOp):
             ending_at[op] = op
             continue
         source = op.inputs[0]
         earlier = ending_at[source.op]
-        if (
-            fuse
-            and isinstance(earlier, Pass)
-            and uses[source.key] == 1
-            and not isinstance(op, DecodeOp)
-            and earlier.can_take(op)
-        ):
+        can_fuse = fuse and uses[source.key] == 1 and not isinstance(op, DecodeOp)
+        if longer := can_fuse and isinstance(earlier, Pass) and earlier.extended(op):
             del ending_at[source.op]
-            ending_at[op] = Pass([*earlier.ops, op])
-        else:
-            ending_at[op] = Pass([op])
+        ending_at[op] = longer or Pass([Segment([op])])
     return list(ending_at.values())

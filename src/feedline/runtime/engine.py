@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from feedline.backends.cpu.executor import Resources
-from feedline.backends.cpu.paint import paint
-from feedline.core.jit import prepare
+from feedline.backends.cpu.picture_pass import prepare_kernels
 from feedline.core.ragged import Ragged
 from feedline.order.schedule import Cursor, Schedule
-from feedline.plan.planner import Pass, label
+from feedline.plan.planner import label
 from feedline.runtime.batches import BatchMaker, Made, OnError
 from feedline.runtime.feeding import Feed, Feeder
 from feedline.runtime.workers import Job, Workers
@@ -46,8 +45,7 @@ class Engine:
         on_error: OnError,
         feeder: Feeder | None,
     ) -> None:
-        if any(isinstance(step, Pass) for step in resources.plan.steps):
-            prepare(paint)
+        prepare_kernels(resources.plan)
         self.resources, self._depth, self._on_error = resources, depth, on_error
         self._orders: collections.deque[_Order] = collections.deque()
         self._ready: collections.deque[tuple[Request, Made]] = collections.deque()

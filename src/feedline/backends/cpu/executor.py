@@ -7,28 +7,31 @@ from typing import Any
 import numpy as np
 
 from feedline.annotations.masks import Masks
-from feedline.backends.cpu.picture_pass import run_pass
-from feedline.backends.cpu.picture_source import open_arrays, open_images
+from feedline.backends.cpu.describing import Describer
+from feedline.backends.cpu.picture_pass import PicturePass
+from feedline.backends.cpu.picture_source import open_arrays, open_between, open_images
+from feedline.backends.cpu.recolouring import recolouring
 from feedline.caches.budget import Caches
 from feedline.codecs.images import EncodedImages
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.collate import collate
 from feedline.core.dtypes import convert
-from feedline.core.errors import BadSamples, refuse
+from feedline.core.errors import BadSamples
 from feedline.core.ragged import Batch, Ragged
-from feedline.core.random import CHANCE, OWN_SEED, Draws, stream
+from feedline.core.random import OWN_SEED, Draws, stream
 from feedline.core.tasks import Steps
-from feedline.graph.arguments import scalar
 from feedline.graph.inputs import DecodeOp, ExternalOp, HeaderOp, ReadOp
 from feedline.graph.node import Node, Op
 from feedline.graph.params import Context, ParamOp, RandomOp
-from feedline.graph.pictures import ToneOp, Warp, WarpOp
-from feedline.graph.placements import Placement, PlacementOp
+from feedline.graph.pictures import ToneOp, WarpOp
+from feedline.graph.placements import PlacementOp
 from feedline.graph.spec import Spec
+from feedline.graph.stage_ops import StageOp
+from feedline.graph.stages import only
 from feedline.order.schedule import Samples
 from feedline.plan.composition import Composition
-from feedline.plan.planner import Pass, Plan, Step, ops_of
+from feedline.plan.planner import Pass, Plan, Segment, Step, ops_of
 from feedline.sources.cached import CachedRecords
 from feedline.sources.source import Source
 
@@ -59,6 +62,10 @@ class Execution:
         """The one to blame for an error."""
         self.slow_decodes = 0
 
+    @property
+    def _describer(self) -> Describer:
+        return Describer(self._batch, self._draws)  # not kept, as a cycle would hold batches until a collection
+
     def run(self) -> Steps[list[Batch]]:
         for step in self._resources.plan.steps:
             self.step, self.op = step, ops_of(step)[0]
@@ -68,7 +75,7 @@ class Execution:
                 fields = yield from self._resources.readers[step].read(self._samples.indices, self._resources.pool)
                 self._values.update(zip((node.key for node in step.outputs), fields, strict=True))
             elif isinstance(step, PlacementOp):
-                self._values[step.outputs[0].key] = self._place(step)
+                self._values[step.outputs[0].key] = self._describer.place(step)
             elif isinstance(step, ExternalOp):
                 for node, samples in zip(step.outputs, self._fed[step], strict=True):
                     self._values[node.key] = collate(samples, node.spec.dtype, node.spec.shape)
@@ -87,9 +94,8 @@ class Execution:
         return value.to_ragged() if isinstance(value, Blobs) else value
 
     def _draws(self, op: RandomOp, offset: int = 0) -> Draws:
-        seed, number = (
-            (self._seed, self._resources.plan.stream_numbers.get(op, 0)) if op.seed is None else (op.seed, OWN_SEED)
-        )
+        numbers = self._resources.plan.stream_numbers
+        seed, number = (self._seed, numbers.get(op.serial, 0)) if op.seed is None else (op.seed, OWN_SEED)
         return Draws(stream(seed, number ^ offset, self._samples.epoch), self._samples.positions)
 
     def _param(self, op: ParamOp) -> Any:
@@ -117,56 +123,45 @@ class Execution:
         return convert(np.stack(np.broadcast_arrays(*source.sizes, source.channels), axis=1), op.outputs[0].spec.dtype)
 
     def _pass(self, step: Pass) -> Steps[Batch]:
-        first = step.ops[0]
-        source = (
-            open_images(first, self._images(first))
-            if isinstance(first, DecodeOp)
-            else open_arrays(step.source.spec, self._batch(step.source))
-        )
-        composition = Composition(source.sizes, source.channels, source.dtype)
-        for op in step.ops:
-            self.op = op
-            if isinstance(op, ToneOp):
-                composition.retone(op.function(**op.arguments.resolve(self._batch)))
-            elif isinstance(op, WarpOp):
-                warps, chosen = (
-                    self._warps(op, op, composition) if op.placement is None else self._placed(op, composition)
-                )
-                for warp in warps:
-                    composition.warp(op.adapted(warp), chosen)
+        made, spec = PicturePass(len(self._samples.indices), self._resources.caches), step.output.spec
+        for segment in step.segments:
+            self.op = segment.ops[0]
+            if segment is step.segments[0] and not segment.is_painted:
+                made.read(step.source.spec, self._batch(step.source))
+            if isinstance(self.op, StageOp):
+                stages, chosen, keys = self._describer.describe(self.op, made.size)
+                for stage in self.op.adapted(stages):
+                    made.stage(only(stage, chosen), segment.source.spec, keys)
+            else:
+                self._compose(made, segment, step)
         self.op = step.ops[0]
-        output, slow_decodes = yield from run_pass(
-            source, composition, step.output.spec, self._resources.caches, self._resources.pool
-        )
+        output, slow_decodes = yield from made.run(spec, self._resources.pool)
         self.slow_decodes += slow_decodes
+        if spec.picture_layout == "CHW" and not spec.is_pixels and step.segments[-1].is_painted:
+            samples = [np.moveaxis(sample.reshape(*sample.shape[1:], -1), -1, 0) for sample in output]
+            output = np.stack(samples) if spec.is_fixed else Ragged.from_arrays(samples)
         return output
 
-    def _warps(
-        self, op: WarpOp, drawer: RandomOp, composition: Composition
-    ) -> tuple[tuple[Warp, ...], np.ndarray | None]:
-        """And the samples that `p` has chosen."""
-        warps = op.warps(composition.size, self._draws(drawer), op.arguments.resolve(self._batch))
-        chance = self._batch(op.chance) if isinstance(op.chance, Node) else op.chance
-        return warps, None if chance is None else self._draws(drawer, CHANCE).uniform() < scalar("p", chance)
-
-    def _place(self, op: PlacementOp) -> Placement:
-        sizes = self._batch(op.inputs[0]).T[::-1]
-        warps, chosen = self._warps(
-            op.warp, op, Composition(sizes.copy(), 1, sizes.dtype)
-        )  # which may be views of its size
-        return Placement(warps, chosen, Composition(sizes.copy(), 1, sizes.dtype).place(warps, chosen))
-
-    def _placed(self, op: WarpOp, composition: Composition) -> tuple[tuple[Warp, ...], np.ndarray | None]:
-        warps, chosen, motion = self._batch(op.inputs[1])
-        own, images = composition.sizes[::-1], motion.before.T
-        refuse(
-            (own != images).any(axis=0),
-            "its mask is {}×{}, but its image is {}×{}",
-            *own,
-            *images,
-            remedy="Move them together",
-        )
-        return warps, chosen
+    def _compose(self, made: PicturePass, segment: Segment, step: Pass) -> None:
+        first, before, after = segment.ops[0], segment.source.spec, segment.output.spec
+        is_first = segment is step.segments[0] and segment.is_painted
+        if isinstance(first, DecodeOp):
+            source = open_images(first, self._images(first))
+        elif is_first:
+            source = open_arrays(before, self._batch(segment.source))
+        else:
+            source = open_between(before, *made.size, before.picture_shape()[2])
+        composition = Composition(source.sizes, source.channels, source.dtype)
+        for op in segment.ops:
+            self.op = op
+            if isinstance(op, WarpOp | ToneOp):
+                parts, chosen, _ = self._describer.describe(op, composition.size)
+                composition.apply([op.adapted(part) for part in parts] if isinstance(op, WarpOp) else parts, chosen)
+        where = None if is_first or segment.converts else composition.changed
+        if segment.is_painted:
+            made.paint(source, composition, after, segment is step.segments[-1], where)
+        else:
+            made.stage(recolouring(composition, after.dtype, where), before, planar=after.picture_layout == "CHW")
 
     def _images(self, op: HeaderOp) -> EncodedImages:
         """Headers are read once, however many operations ask."""

@@ -1,4 +1,4 @@
-"""The tables that drive the picture kernel: one row for a pass over a batch, and one for each sample."""
+"""The tables that drive the paint kernel: one row for the batch, and one for each sample."""
 
 import numpy as np
 
@@ -10,7 +10,8 @@ JPEG, PIXELS, UNDECODED = range(3)
 GAIN, BIAS, FILL, TONE_BYTES = 0, 4, 8, 12
 
 JOB = record_type(
-    status=np.int64,
+    style=np.int64,
+    geometry=np.int64,
     source=np.int64,  # JPEG, PIXELS or UNDECODED
     encoded=np.int64,
     encoded_size=np.int64,
@@ -29,9 +30,6 @@ JOB = record_type(
     target=np.int64,
 )
 PASS = record_type(
-    count=np.int64,
-    jobs=np.int64,
-    geometries=np.int64,
     item=np.int64,  # the size of a source value: 1 for uint8, 4 for float32
     colour=np.int64,
     draft=np.int64,

@@ -1,4 +1,4 @@
-"""The one kernel that runs a picture pass: decode or gather, resize, tone and store."""
+"""The kernel for warps and tones: decode or gather, resize, tone and store."""
 
 from feedline.backends.cpu.down_first import filter_down_first, goes_down_first
 from feedline.backends.cpu.jobs import JPEG, job_at, pass_at
@@ -7,12 +7,10 @@ from feedline.backends.cpu.sample_planes import reversals, sample_planes, uprigh
 from feedline.backends.cpu.taps import fill_taps, reserve_taps, span
 from feedline.codecs.jpeg.header import ceil_div
 from feedline.core.jit import inline, kernel
-from feedline.core.memory import Record, copy_bytes, fence, fetch_add, stack_bytes
+from feedline.core.memory import Record, copy_bytes, stack_bytes
 from feedline.core.planes import DONE, NEEDS_ROOM, Window
 from feedline.core.scratch import arena_at, overflowed
 from feedline.plan.geometry import GEOMETRY, geometry_at
-
-FINISHED = -1
 
 _GEOMETRY_BYTES = GEOMETRY.itemsize
 
@@ -41,10 +39,14 @@ def _reduce(job: Record, geometry: Record) -> int:
     return reduction
 
 
-@inline
-def _paint_sample(style: Record, index: int, arena: Record) -> int:
-    job, copy, arena.used = job_at(style.jobs, index), stack_bytes(), 0
-    copy_bytes(copy, style.geometries + index * _GEOMETRY_BYTES, _GEOMETRY_BYTES)  # the sample may be painted again
+@kernel
+def paint(address: int, source: int, target: int, arena_address: int) -> int:
+    """Without a `source`, the job says where its file or its pixels are."""
+    job, arena, copy = job_at(address, 0), arena_at(arena_address, 0), stack_bytes()
+    style, job.target = pass_at(job.style, 0), target
+    if source != 0:
+        job.pixels = source
+    copy_bytes(copy, job.geometry, _GEOMETRY_BYTES)  # the sample may be painted again
     geometry = geometry_at(copy, 0)
     status, line = paint_fill(style, job, geometry, arena)
     if status != DONE or geometry.rows.count == 0 or geometry.columns.count == 0:
@@ -63,21 +65,3 @@ def _paint_sample(style: Record, index: int, arena: Record) -> int:
     if status != DONE:
         return status
     return resample(style, job, geometry, planes, channels, rows, columns, line, arena)
-
-
-@kernel
-def paint(style_address: int, arena_address: int, index: int, claims: int) -> int:
-    """Paint sample `index`, if it is not negative, then all that can be claimed from `claims`, if it is not 0.
-
-    Any number of threads may run this on one pass. Returns `FINISHED`, or a sample that needs more scratch.
-    """
-    style, arena = pass_at(style_address, 0), arena_at(arena_address, 0)
-    index = index if index >= 0 else fetch_add(claims, 1)
-    while index < style.count:
-        job = job_at(style.jobs, index)
-        job.status = _paint_sample(style, index, arena)
-        fence()
-        if job.status == NEEDS_ROOM:
-            return index
-        index = fetch_add(claims, 1) if claims != 0 else style.count
-    return FINISHED

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from feedline.backends.cpu.jobs import JOB, JPEG, PIXELS, UNDECODED
+from feedline.backends.cpu.links import extents_of, packed, row_addresses, sample_addresses
 from feedline.codecs.images import EncodedImages
-from feedline.core.errors import refuse
-from feedline.core.memory import address_of
 from feedline.core.ragged import Batch, Ragged
 from feedline.graph.arguments import Numbers
 from feedline.graph.inputs import DecodeOp, HeaderOp
@@ -39,36 +38,34 @@ def open_images(op: HeaderOp, images: EncodedImages) -> PictureSource:
         files.addresses,
         files.sizes,
     )
-    start = address_of(images.headers)
-    jobs["header"] = np.arange(start, start + images.headers.nbytes, images.headers.itemsize)
+    jobs["header"] = row_addresses(images.headers)
     for name in ("height", "width", "channels", "orientation"):
         jobs[name] = images.headers[name]
     channels = jobs["channels"].copy() if op.colour is ANY_DATA else 1 if op.colour is GRAY else 3
     return PictureSource(jobs, images.upright_sizes(), channels, dtype, 4 if deep else 1, images=images, op=op)
 
 
+def open_between(spec: Spec, height: np.ndarray, width: np.ndarray, channels: Numbers) -> PictureSource:
+    """Packed pictures, of uint8 or float32 unless they are only to be moved, whose addresses are not known yet."""
+    size = 4 if spec.is_pixels and spec.dtype != np.uint8 else spec.dtype.itemsize
+    item, jobs = size if spec.is_pixels else 1, np.zeros(len(height), JOB)
+    jobs["source"], jobs["orientation"], jobs["height"], jobs["width"] = PIXELS, 1, height, width
+    jobs["channels"] = channels * size // item  # the bytes of types that float32 cannot hold pass for channels
+    if spec.picture_layout == "CHW":
+        strides = size * width, size, size * width * height
+    else:
+        strides = size * width * channels, size * channels, item
+    jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = strides
+    return PictureSource(jobs, np.array([height, width], np.float64), channels, spec.dtype, item)
+
+
 def open_arrays(spec: Spec, batch: Batch) -> PictureSource:
-    if not isinstance(batch, Ragged):
-        batch = Ragged(np.ascontiguousarray(batch).reshape(-1), np.tile(batch.shape[1:], (len(batch), 1)))
-    extents = dict(zip(spec.picture_layout, batch.shapes.T, strict=True))
-    height, width, channels = extents["H"], extents["W"], extents.get("C", np.ones(len(batch), np.int64))
-    refuse(height * width * channels == 0, "it has no pixels", remedy="Leave it out")
-    # Types that float32 cannot hold are only ever moved, so their bytes pass for channels.
-    values = batch.values.astype(np.float32, copy=False) if spec.is_pixels and spec.dtype != np.uint8 else batch.values
-    item, size = values.itemsize if spec.is_pixels else 1, values.itemsize
-    jobs = np.zeros(len(batch), JOB)
-    jobs["source"], jobs["orientation"], jobs["pixels"] = PIXELS, 1, address_of(values) + size * batch.offsets[:-1]
-    jobs["height"], jobs["width"] = height, width
+    batch = packed(batch)
     if spec.picture_layout == "CHW" and not spec.is_pixels:
         planes_last = Ragged.from_arrays([np.moveaxis(sample, 0, -1) for sample in batch])
         return open_arrays(Spec(spec.dtype, (None, None, None), "HWC"), planes_last)
-    jobs["channels"] = channels * size // item
-    if spec.picture_layout == "CHW":
-        jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = size * width, size, size * width * height
-    else:
-        jobs["row_stride"], jobs["column_stride"], jobs["channel_stride"] = (
-            size * width * channels,
-            size * channels,
-            item,
-        )
-    return PictureSource(jobs, np.array([height, width], np.float64), channels, spec.dtype, item, values)
+    source = open_between(spec, *extents_of(spec, batch))
+    if spec.is_pixels and spec.dtype not in (np.uint8, np.float32):
+        batch = Ragged(batch.values.astype(np.float32), batch.shapes)
+    source.jobs["pixels"], source.owner = sample_addresses(batch), batch
+    return source

@@ -1,0 +1,37 @@
+"""The table that a compiled loop works from: one row for each sample."""
+
+import numpy as np
+
+from feedline.core.memory import record_reader, record_type
+from feedline.formulas.programs import MOST_OTHERS
+
+BORDERS = ("constant", "replicate", "reflect", "reflect_101", "wrap")
+CONSTANT, REPLICATE, REFLECT, REFLECT_101, WRAP = range(len(BORDERS))
+
+PICTURE = record_type(
+    origin=np.int64,  # where pixel (0, 0) would be; strides and sizes are in bytes
+    row=np.int64,
+    plane=np.int64,
+    width=np.int64,
+    height=np.int64,
+    pixel=np.int64,
+    planes=np.int64,
+)
+PICTURES = ("target", "source", "between", *(f"other{number}" for number in range(MOST_OTHERS)))
+"""In the order that programs number them."""
+FRAME = record_type(
+    top=np.int64,  # the rows that a loop is to run over
+    bottom=np.int64,
+    numbers=np.int64,  # float32
+    key=np.int64,
+    main=np.int64,  # these three are compiled loops, or 0
+    measuring=np.int64,
+    down=np.int64,
+    margin_x=np.int64,  # how far outside the source they read
+    margin_y=np.int64,
+    gathers=np.int64,  # whether they may read any row of it
+    border=np.int64,
+    fill=np.int64,  # one pixel, plane after plane
+    **dict.fromkeys(PICTURES, PICTURE),
+)
+frame_at = record_reader(FRAME)

@@ -1,0 +1,93 @@
+"""Two images in one. Without a second, each sample meets the one before it in its batch."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from feedline.core.errors import PipelineError, refuse
+from feedline.fn.effects import squared_distance
+from feedline.formulas.pixels import Pixels
+from feedline.graph.arguments import Fraction, Limits, OtherImage, PerSample, Positive
+from feedline.graph.node import Node, mixing
+from feedline.graph.stage_ops import staged
+from feedline.graph.stages import Formula, Paste, Patch, Picture
+from feedline.graph.tracing import operator
+
+Region = Annotated[PerSample[Sequence[int]], Limits(0, 1e9, count=4, whole=True)]
+
+
+def ones_before(count: int) -> np.ndarray:
+    return np.roll(np.arange(count), 1)
+
+
+def _meeting(function: Callable[..., Any], images: Node, other: Node | None, **arguments: Any) -> Node:
+    partner = images if other is None else other
+    return mixing(staged(function, images, other=partner, rolls=other is None, **arguments), other is None)
+
+
+def _partner(image: Picture, other: Picture, rolls: bool) -> Picture:
+    if other.form[:3] != image.form[:3]:
+        raise PipelineError("needs two images of one type, layout and number of channels.")
+    return other.of(ones_before(len(other.height))) if rolls else other
+
+
+def _mixed(image: Pixels, *, other: Pixels, share: Any) -> Any:
+    return image.pixel * share + other.pixel * (1.0 - share)
+
+
+def _blended(image: Picture, *, other: OtherImage, rolls: bool, ratio: Fraction) -> Formula:
+    return Formula(_mixed, {"other": _partner(image, other, rolls), "share": ratio})
+
+
+@operator
+def blend(
+    images: Node, other: Node | None = None, *, ratio: PerSample[float] = 0.5, p: Any = None, seed: int | None = None
+) -> Node:
+    """`ratio` of the image, and the rest of another of its size."""
+    return _meeting(_blended, images, other, ratio=ratio, p=p, seed=seed)
+
+
+def _mixed_about_the_middle(image: Pixels, *, other: Pixels, stddev: Any) -> Any:
+    return _mixed(image, other=other, share=np.exp(squared_distance(image) * (-0.5 / (stddev * stddev))))
+
+
+def _blended_about_the_middle(image: Picture, *, other: OtherImage, rolls: bool, stddev: Positive) -> Formula:
+    return Formula(_mixed_about_the_middle, {"other": _partner(image, other, rolls), "stddev": stddev})
+
+
+@operator
+def non_linear_blend(
+    images: Node, other: Node | None = None, *, stddev: PerSample[float] = 50, p: Any = None, seed: int | None = None
+) -> Node:
+    """The image in the middle, fading into another of its size along a Gaussian of `stddev` pixels."""
+    return _meeting(_blended_about_the_middle, images, other, stddev=stddev, p=p, seed=seed)
+
+
+def _patched(image: Picture, *, other: OtherImage, rolls: bool, crop_roi: Region, patch_roi: Region) -> Paste:
+    source = _partner(image, other, rolls)
+    middle = np.column_stack([source.width // 4, source.height // 4, source.width // 2, source.height // 2])
+    x, y, width, height = cropped = np.transpose(middle if crop_roi is None else crop_roi)
+    left, top, *size = cropped if patch_roi is None else np.transpose(patch_roi)
+    refuse(np.abs(size[0] - width) + np.abs(size[1] - height) > 0, "`crop_roi` and `patch_roi` must be of one size")
+    reason = "`crop_roi` does not fit in {}×{} pixels"
+    refuse((x + width > source.width) | (y + height > source.height), reason, source.width, source.height)
+    return Paste([Patch(top, left, height, width, source, y, x)])
+
+
+@operator
+def crop_and_patch(
+    images: Node,
+    other: Node | None = None,
+    *,
+    crop_roi: PerSample[Sequence[int]] = None,
+    patch_roi: PerSample[Sequence[int]] = None,
+    p: Any = None,
+    seed: int | None = None,
+) -> Node:
+    """The second image, with `crop_roi` of the first pasted at `patch_roi`.
+
+    Both are (x, y, width, height). By default the crop is the middle half of each side, and keeps its place.
+    """
+    base, source = (images, None) if other is None else (other, images)
+    return _meeting(_patched, base, source, crop_roi=crop_roi, patch_roi=patch_roi, p=p, seed=seed)

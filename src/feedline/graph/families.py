@@ -1,0 +1,100 @@
+"""The decorators that make a public operator of a function that describes one."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any
+
+from feedline.core.errors import PipelineError
+from feedline.formulas.sampling import Border
+from feedline.graph.arguments import Colour, notes_of, own_parameters
+from feedline.graph.node import Node
+from feedline.graph.pictures import picture_shape, toned, warped
+from feedline.graph.stage_ops import staged
+from feedline.graph.stages import Formula, Map, Picture
+from feedline.graph.tracing import operator
+from feedline.types import INTERP_LINEAR, InterpType
+
+Function = Callable[..., Any]
+_KEYWORD, _EITHER = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
+
+
+def _operator(
+    make: Function,
+    function: Function,
+    hints: Collection[str] = (),
+    positional: Collection[str] = (),
+    name: str | None = None,
+) -> Function:
+    own = own_parameters(function)
+    leading = [name for name, part in own.items() if name in positional or "picture" in notes_of(part)]
+    common = {name: inspect.Parameter(name, _KEYWORD, default=None) for name in ("p", "seed")}
+    images = inspect.Parameter("images", _EITHER, annotation=Node)
+    parameters = [images, *(own.pop(name).replace(kind=_EITHER) for name in leading), *(own | common).values()]
+    signature = inspect.Signature(parameters, return_annotation=Node)
+
+    @functools.wraps(function)
+    def apply(*arguments: Any, **keywords: Any) -> Node:
+        return make(function, **signature.bind(*arguments, **keywords).arguments)
+
+    apply.__signature__ = signature  # type: ignore[attr-defined]
+    return operator(apply, hints, name)
+
+
+def warp(function: Function, hints: Collection[str] = (), name: str | None = None) -> Function:
+    """Of a function from a `Size`, and optionally `draws`, to a `Warp` or to several in turn."""
+    return _operator(warped, function, hints, name=name)
+
+
+def warp_with_hints(hints: Collection[str]) -> Callable[[Function], Function]:
+    return functools.partial(warp, hints=hints)
+
+
+def recoloured(function: Function, images: Node, **arguments: Any) -> Node:
+    picture_shape(images)
+    if images.spec.is_mask:
+        raise PipelineError("needs an image, not a mask.")
+    if not images.spec.is_pixels:
+        raise PipelineError(f"cannot compute with {images.spec.dtype}. Cast it to FLOAT first.")
+    return toned(function, images, **arguments)
+
+
+def tone(function: Function) -> Function:
+    """Of a function from what is known of the `image`, such as its `dtype` and `white`, to a `Tone`."""
+    return _operator(recoloured, function)
+
+
+def stages(function: Function, positional: Collection[str] = ()) -> Function:
+    """Of a function from a `Picture`, and optionally `draws`, to a stage or a list of them."""
+    return _operator(staged, function, positional=positional)
+
+
+def _describing(function: Function, describe: Function, *extra: inspect.Parameter) -> Function:
+    """A function for `stages` that sorts a formula's arguments into numbers and constants."""
+    own = own_parameters(function)
+    varying = {name for name, part in own.items() if {"per sample", "picture"} & set(notes_of(part))}
+
+    @functools.wraps(function)
+    def described(_: Picture, **arguments: Any) -> Any:
+        numbers = {name: arguments[name] for name in own if name in varying and arguments[name] is not None}
+        constants = {name: arguments[name] for name in own if name not in numbers}
+        return describe(function, numbers, constants, **{part.name: arguments[part.name] for part in extra})
+
+    described.__signature__ = inspect.Signature([*own.values(), *extra])  # type: ignore[attr-defined]
+    return described
+
+
+def kernel(function: Function, border: Border = "replicate") -> Function:
+    """Of a function from `Pixels` to the output pixel."""
+    return stages(_describing(function, functools.partial(Formula, border=border)))
+
+
+def mapping(function: Function, interp_type: InterpType = INTERP_LINEAR) -> Function:
+    """Of a function from `Pixels` and a point x, y of the output to the point of the input that it shows."""
+
+    def describe(*parts: Any, interp_type: InterpType, fill_value: Any) -> Map:
+        return Map(*parts)._replace(interp_type=InterpType(interp_type), fill=fill_value)
+
+    kind = inspect.Parameter("interp_type", _KEYWORD, default=interp_type, annotation=InterpType)
+    fill = inspect.Parameter("fill_value", _KEYWORD, default=0, annotation=Colour)
+    return stages(_describing(function, describe, kind, fill))
