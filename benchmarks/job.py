@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Recipe = Literal["train", "val", "cifar", "ssd", "instances", "semantic"]
+Recipe = Literal["train", "val", "randaugment", "simclr", "cifar", "ssd", "instances", "semantic"]
 Container = Literal["files", "tfrecord", "lmdb", "recordio", "tar"]
 
 SEED = 0
@@ -22,6 +22,10 @@ SSD_ATTEMPTS = 1
 JITTER_SCALES = (0.1, 2.0)
 SEMANTIC_SHORTER_SIDES = (260, 1040)
 IGNORED_LABEL = 255
+RAND_AUGMENT = (2, 9)
+SIMCLR_JITTER = {"brightness": 0.8, "contrast": 0.8, "saturation": 0.8, "hue": 0.2}
+SIMCLR_CHANCES = {"jitter": 0.8, "grey": 0.2, "blur": 0.5}
+SIMCLR_SIGMAS = (0.1, 2.0)
 
 
 def index_of(records: str) -> str:
@@ -33,6 +37,8 @@ class Job:
     """Turn `files` into shuffled batches of normalised float32 squares, without end.
 
     "train" is a random resized crop and a flip; "val" resizes the shorter side and crops the centre.
+    "randaugment" adds RandAugment to "train". "simclr" makes two views of each file, each "train" with colour jitter,
+    grey and blur; its rate counts files.
     "cifar" pads, crops, flips and standardises each picture in the binary batches `files`, with one-hot labels.
     "ssd" is MLPerf's SSD300; "instances" is large-scale jitter with boxes, labels and masks; and "semantic" is a random
     resize, flip and crop of pictures with label masks.

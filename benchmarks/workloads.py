@@ -49,6 +49,8 @@ class CocoWorkload:
 WORKLOADS = {
     "train": Workload(),
     "val": Workload(recipe="val"),
+    "randaugment": Workload(recipe="randaugment"),
+    "simclr": Workload(recipe="simclr"),
     "tiny": Workload(datasets.tiny, size=32, batch_size=256),
     "web": Workload(datasets.web),
     "photos": Workload(datasets.photos, batch_size=8),

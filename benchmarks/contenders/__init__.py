@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FOLDERS = ("train", "val", "tiny", "web", "photos", "progressive", "png", "webp")
+AUGMENTED = ("randaugment", "simclr")
 RECORDS = ("tfrecord", "lmdb", "recordio", "tar")
 
 
@@ -24,12 +25,12 @@ class Contender:
         return self.module != "feedline_pipeline"
 
 
-FEEDLINE_DECODES = (*FOLDERS, *RECORDS, "ssd", "instances", "semantic")
+FEEDLINE_DECODES = (*FOLDERS, *AUGMENTED, *RECORDS, "ssd", "instances", "semantic")
 """The recipe of each needs a graph in `feedline_pipeline.GRAPHS`."""
 
 CONTENDERS = {
-    "dali": Contender("dali_pipeline", (*FOLDERS, *RECORDS, "ssd")),
-    "torchvision": Contender("torchvision_loader", (*FOLDERS, "instances", "semantic")),
+    "dali": Contender("dali_pipeline", (*FOLDERS, *AUGMENTED, *RECORDS, "ssd")),
+    "torchvision": Contender("torchvision_loader", (*FOLDERS, *AUGMENTED, "instances", "semantic")),
     "tf.data": Contender("tf_data", (*FOLDERS, "tfrecord", "cifar"), channels_last=True),
     "hand-built": Contender("hand_built", FOLDERS),
     "feedline-first": Contender("feedline_pipeline", (*FEEDLINE_DECODES, "cifar"), {"cache": "none"}),

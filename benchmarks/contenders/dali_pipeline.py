@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nvidia.dali import fn, math, pipeline_def, tfrecord, types
+from nvidia.dali.auto_aug.rand_augment import rand_augment
 from nvidia.dali.data_node import DataNode
 
 from benchmarks.contenders import dali_ssd
@@ -14,8 +15,12 @@ from benchmarks.job import (
     IMAGE_KEY,
     LABEL_KEY,
     MEAN,
+    RAND_AUGMENT,
     SEED,
     SHUFFLE_BUFFER,
+    SIMCLR_CHANCES,
+    SIMCLR_JITTER,
+    SIMCLR_SIGMAS,
     STD,
     Job,
     index_of,
@@ -61,8 +66,40 @@ def graph(job: Job) -> tuple[DataNode, DataNode]:
     return fn.crop_mirror_normalize(decode_and_resize(encoded, job), mirror=mirror, mean=MEAN, std=STD), labels
 
 
+@pipeline_def(enable_conditionals=True)
+def randaugment(job: Job) -> tuple[DataNode, DataNode]:
+    encoded, labels = read(job)
+    settings = {"shape": [job.size] * 2, "interp_type": types.INTERP_NN, "fill_value": 0}
+    images = rand_augment(decode_and_resize(encoded, job), *RAND_AUGMENT, **settings)
+    return fn.crop_mirror_normalize(images, mirror=fn.random.coin_flip(), mean=MEAN, std=STD), labels
+
+
+def happens(step: str) -> DataNode:
+    return fn.random.coin_flip(probability=SIMCLR_CHANCES[step], dtype=types.BOOL)
+
+
+def simclr_view(images: DataNode, job: Job) -> DataNode:
+    """One colour matrix stands for the four jitters, which is less work than SimCLR asks."""
+    images = fn.random_resized_crop(images, size=(job.size, job.size), **RANDOM_CROP, **FILTER)
+    if happens("jitter"):
+        ranges = {name: (1 - spread, 1 + spread) for name, spread in SIMCLR_JITTER.items()}
+        ranges["hue"] = (-360 * SIMCLR_JITTER["hue"], 360 * SIMCLR_JITTER["hue"])
+        images = fn.color_twist(images, **{name: fn.random.uniform(range=ends) for name, ends in ranges.items()})
+    if happens("grey"):
+        images = fn.saturation(images, saturation=0)
+    if happens("blur"):
+        images = fn.gaussian_blur(images, sigma=fn.random.uniform(range=SIMCLR_SIGMAS))
+    return fn.crop_mirror_normalize(images, mirror=fn.random.coin_flip(), mean=MEAN, std=STD)
+
+
+@pipeline_def(enable_conditionals=True)
+def simclr(job: Job) -> tuple[DataNode, DataNode]:
+    decoded = fn.decoders.image(read(job)[0])
+    return simclr_view(decoded, job), simclr_view(decoded, job)
+
+
 def batches(job: Job) -> Iterator[tuple[Any, ...]]:
-    define = dali_ssd.graph if job.recipe == "ssd" else graph
+    define = {"ssd": dali_ssd.graph, "randaugment": randaugment, "simclr": simclr}.get(job.recipe, graph)
     pipe = define(job, batch_size=job.batch_size, num_threads=job.threads, device_id=None, seed=SEED)
     while True:
         yield pipe.run()  # Left in DALI's buffers: its framework iterators would add a copy.

@@ -5,7 +5,21 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from benchmarks.job import CIFAR_CLASSES, CIFAR_PADDING, IMAGE_KEY, LABEL_KEY, MEAN, SEED, STD, VAL_SHORTER_SIDE, Job
+from benchmarks.job import (
+    CIFAR_CLASSES,
+    CIFAR_PADDING,
+    IMAGE_KEY,
+    LABEL_KEY,
+    MEAN,
+    RAND_AUGMENT,
+    SEED,
+    SIMCLR_CHANCES,
+    SIMCLR_JITTER,
+    SIMCLR_SIGMAS,
+    STD,
+    VAL_SHORTER_SIDE,
+    Job,
+)
 from feedline import Pipeline, fn, pipeline_def, recipes, tfrecord
 
 
@@ -37,6 +51,29 @@ def imagenet(job: Job, draft: bool = False) -> tuple[Any, Any]:
     return fn.crop_mirror_normalize(images, crop=(job.size, job.size), mirror=mirror, mean=MEAN, std=STD), labels
 
 
+def flipped_crop(images: Any, job: Job) -> Any:
+    return fn.flip(fn.random_resized_crop(images, size=job.size), p=0.5)
+
+
+@pipeline_def
+def randaugment(job: Job) -> tuple[Any, Any]:
+    encoded, labels = read(job)
+    images = fn.rand_augment(flipped_crop(fn.decoders.image(encoded), job), *RAND_AUGMENT)
+    return fn.crop_mirror_normalize(images, mean=MEAN, std=STD), labels
+
+
+@pipeline_def
+def simclr(job: Job) -> tuple[Any, Any]:
+    def view(images: Any) -> Any:
+        images = fn.color_jitter(flipped_crop(images, job), **SIMCLR_JITTER, p=SIMCLR_CHANCES["jitter"])
+        images = fn.grayscale(images, p=SIMCLR_CHANCES["grey"])
+        images = fn.gaussian_blur(images, sigma=fn.random.uniform(range=SIMCLR_SIGMAS), p=SIMCLR_CHANCES["blur"])
+        return fn.crop_mirror_normalize(images, mean=MEAN, std=STD)
+
+    decoded = fn.decoders.image(read(job)[0])
+    return view(decoded), view(decoded)
+
+
 @pipeline_def
 def cifar(job: Job) -> tuple[Any, Any]:
     images, labels = fn.readers.cifar10(job.files, random_shuffle=True)
@@ -60,7 +97,16 @@ def semantic(job: Job, **options: Any) -> Pipeline:
     return recipes.semantic_segmentation(Path(job.root, "images"), Path(job.root, "masks"), size=job.size, **options)
 
 
-GRAPHS = {"train": imagenet, "val": imagenet, "cifar": cifar, "ssd": ssd, "instances": instances, "semantic": semantic}
+GRAPHS = {
+    "train": imagenet,
+    "val": imagenet,
+    "randaugment": randaugment,
+    "simclr": simclr,
+    "cifar": cifar,
+    "ssd": ssd,
+    "instances": instances,
+    "semantic": semantic,
+}
 """By recipe."""
 
 

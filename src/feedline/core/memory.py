@@ -135,7 +135,7 @@ def _align_stack(builder: Any) -> None:
     builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
 
 
-def _prefetch(builder: Any, address: Any) -> None:
+def prefetch_line(builder: Any, address: Any) -> None:
     call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer(builder, address), _I32(0), _I32(3), _I32(1))
 
 
@@ -165,7 +165,7 @@ stack_bytes = _operation(_stack_bytes, 0)
 """The address of 256 bytes that last until the calling function returns."""
 align_stack = _operation(_align_stack, 0, types.void)
 """For a function that spills vectors: LLVM would let them straddle cache lines, which can double its time."""
-prefetch = _operation(_prefetch, 1, types.void)
+prefetch = _operation(prefetch_line, 1, types.void)
 """Any address will do."""
 fence = _operation(_fence, 0, types.void)
 swap_bytes = _operation(lambda builder, value: builder.bswap(value), 1)

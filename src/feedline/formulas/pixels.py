@@ -79,10 +79,9 @@ class Pixels:
         column, row = (value_on(self._tape, place).astype(np.int32) for place in (x, y))
         if not {len(column), len(row)} <= {1, self.channels}:
             raise PipelineError("at() takes one column and row, or one for each channel.")
-        parts = [
-            record("gather", self._form.kind, column[at % len(column)], row[at % len(row)], detail=tap)
-            for at, tap in enumerate(self._taps(dx, dy))
-        ]
+        places = record("locate", Kind.INT, column, row, detail=self._picture)
+        taps = enumerate(self._taps(dx, dy))
+        parts = [record("gather", self._form.kind, places[at % len(places)], detail=tap) for at, tap in taps]
         return value_on(self._tape, parts)
 
     def beside(self, value: Any, dx: int) -> Any:

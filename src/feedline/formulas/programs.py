@@ -39,7 +39,7 @@ class Program:
     measuring: Loop | None
     """Runs first, over the whole source."""
     down: Loop | None
-    """Makes each row of the picture between, which is `beside` pixels wider at each end, before `main` reads it."""
+    """Makes each row of the picture between. That gets a margin of `beside` pixels before `main` reads it."""
     beside: int
     layers: int
     """Of the picture between. A tap's `dy` chooses one."""
@@ -101,11 +101,11 @@ def _only_own_pixel(each: Instruction) -> Instruction:
     return each
 
 
-def _own_column(beside: int, each: Instruction) -> Instruction:
+def _only_own_column(each: Instruction) -> Instruction:
     is_column = each.name == "read" and each.detail.picture == SOURCE and not each.detail.dx
     if each.name in ("measure", "beside", "gather", "x", "place") or (each.name == "read" and not is_column):
         raise PipelineError("what beside() moves must come from the image's pixels above and below.")
-    return each._replace(detail=each.detail._replace(dx=-beside)) if is_column else each
+    return each
 
 
 def _split(whole: Tape, result: list[int], formats: list[Format], numbers: int) -> Program:
@@ -126,7 +126,7 @@ def _split(whole: Tape, result: list[int], formats: list[Format], numbers: int) 
             return Instruction("number", Kind.REAL, (), numbers + measures.index(each))
         if each.name == "beside":
             layer, channel = divmod(stored.index(each.operands[0]), channels)
-            return Instruction("read", each.kind, (), Tap(BETWEEN, channel, beside + each.detail, layer))
+            return Instruction("read", each.kind, (), Tap(BETWEEN, channel, each.detail, layer))
         return each
 
     measuring = down = None
@@ -134,7 +134,7 @@ def _split(whole: Tape, result: list[int], formats: list[Format], numbers: int) 
         measuring = _loop(tape, (each.operands[0] for each in measures), _only_own_pixel, SOURCE, formats)
         measuring = measuring._replace(measures=tuple((each.detail, at) for at, each in enumerate(measures, numbers)))
     if moved:
-        down = _loop(tape, stored, functools.partial(_own_column, beside), BETWEEN, formats)
+        down = _loop(tape, stored, _only_own_column, BETWEEN, formats)
     main = _loop(tape, outputs, as_leaf, TARGET, formats)
     return Program(main, measuring, down, beside, len(stored) // channels, numbers + len(measures))
 

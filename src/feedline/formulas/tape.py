@@ -20,7 +20,7 @@ TARGET, SOURCE, BETWEEN, FIRST_OTHER = range(4)
 
 
 class Tap(NamedTuple):
-    """Which value a "read" or a "gather" takes, relative to the output's position or to the gather's x and y."""
+    """Which value a "read" or a "gather" takes, relative to the output's position or to where a "locate" says."""
 
     picture: int
     channel: int

@@ -2,12 +2,13 @@
 
 import functools
 import inspect
+import typing
 from collections.abc import Callable, Collection
 from typing import Any
 
 from feedline.core.errors import PipelineError
 from feedline.formulas.sampling import Border
-from feedline.graph.arguments import Colour, notes_of, own_parameters
+from feedline.graph.arguments import Colour, notes_of, one_of_these, own_parameters
 from feedline.graph.node import Node
 from feedline.graph.pictures import picture_shape, toned, warped
 from feedline.graph.stage_ops import staged
@@ -86,6 +87,7 @@ def _describing(function: Function, describe: Function, *extra: inspect.Paramete
 
 def kernel(function: Function, border: Border = "replicate") -> Function:
     """Of a function from `Pixels` to the output pixel."""
+    one_of_these("border", border, *(kind for kind in typing.get_args(Border) if kind != "constant"))
     return stages(_describing(function, functools.partial(Formula, border=border)))
 
 

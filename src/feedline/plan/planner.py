@@ -38,10 +38,16 @@ class Segment(_Run):
         return self.source.spec.storage != self.output.spec.storage
 
     @functools.cached_property
+    def only_moves(self) -> bool:
+        if not all(isinstance(op, WarpOp) and not op.resamples for op in self.ops) or self.converts:
+            return False
+        return self.source.spec.storage[2] is not None
+
+    @functools.cached_property
     def is_painted(self) -> bool:
-        """Tones alone are quicker as a formula, unless they make planes of floats."""
+        """Moves alone are quicker as copies, and tones alone as a formula, unless they make planes of floats."""
         if not all(isinstance(op, ToneOp | LayoutOp) for op in self.ops):
-            return not isinstance(self.ops[0], StageOp)
+            return not (isinstance(self.ops[0], StageOp) or self.only_moves)
         (source, _, channels), (target, is_planar, _) = self.source.spec.storage, self.output.spec.storage
         is_known = channels is not None and {source.name, target.name} <= FORMULA_TYPES
         return not is_known or (is_planar and target == np.float32)

@@ -160,6 +160,8 @@ class Execution:
         where = None if is_first or segment.converts else composition.changed
         if segment.is_painted:
             made.paint(source, composition, after, segment is step.segments[-1], where)
+        elif segment.only_moves:
+            made.move(composition, before, where)
         else:
             made.stage(recolouring(composition, after.dtype, where), before, planar=after.picture_layout == "CHW")
 

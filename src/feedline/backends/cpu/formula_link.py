@@ -46,7 +46,7 @@ class _Prepared:
         self.in_place = {each.detail.picture for loop in loops for each in loop.instructions if each.name == "read"}
         for name, form in zip(PICTURES, program.main.formats, strict=False):
             self.frame[name]["pixel"], self.frame[name]["planes"] = form.pixel_bytes, form.planes
-        self.frame["between"]["height"] = program.layers
+        self.frame["between"]["height"], self.frame["beside"] = program.layers, program.beside
         reads, (least, most) = [tap for loop in loops for tap in loop.taps("read", SOURCE)], gather_span(program.main)
         self.frame["gathers"] = gathers = bool(program.main.taps("gather", SOURCE))
         reach = most - least + 1 if gathers else 0
@@ -54,6 +54,9 @@ class _Prepared:
         self.frame["margin_x"], self.frame["margin_y"] = self.margins
         for name, loop in self.loops.items():
             self.frame[name] = compiled(loop, lanes_of(loop))
+
+    def frames(self, count: int) -> np.ndarray:
+        return self.frame.view(np.int64)[np.newaxis].repeat(count, axis=0).view(FRAME)[:, 0]  # records copy slowly
 
 
 _prepared = functools.lru_cache(maxsize=1024)(_Prepared)
@@ -81,15 +84,12 @@ def formula_link(
     form, where = _carried(source.form), True if formula.where is None else formula.where
     program = formula.program(form, planar)
     prepared, count = _prepared(program), len(source.height)
-    frames, numbers, fill = (
-        prepared.frame.repeat(count),
-        _numbers(formula, program, count),
-        pixels_of(formula.fill, source),
-    )
-    frames["numbers"], frames["fill"], frames["key"] = row_addresses(numbers), row_addresses(fill), keys
-    frames["border"] = BORDERS.index(formula.border)
+    frames, numbers, fill = prepared.frames(count), _numbers(formula, program, count), None
+    frames["numbers"], frames["key"], frames["border"] = row_addresses(numbers), keys, BORDERS.index(formula.border)
+    if formula.border == "constant":
+        frames["fill"] = row_addresses(fill := pixels_of(formula.fill, source))
     others = [value for value in formula.numbers.values() if isinstance(value, Picture)]
-    pictures = (target, source, source._replace(width=source.width + 2 * program.beside), *others)
+    pictures = (target, source, source, *others)
     for number, (name, picture) in enumerate(zip(PICTURES, pictures, strict=False)):
         fields = frames[name]
         fields["width"] = picture.width
@@ -105,6 +105,6 @@ def formula_link(
     if any(prepared.margins):
         _check_bytes(source, prepared.margins, where)
     for name, loop in prepared.loops.items():
-        if (is_narrow := (pictures[loop.over].width < prepared.narrowest[name]) & where).any():
-            frames[name][is_narrow] = compiled(loop, 1)
+        if (width := pictures[loop.over].width).min() < prepared.narrowest[name]:
+            frames[name][width < prepared.narrowest[name]] = compiled(loop, 1)
     return Link(run_formula, frames, (numbers, fill, others)), program.result if form is source.form else source.form

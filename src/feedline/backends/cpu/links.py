@@ -12,6 +12,9 @@ from feedline.graph.arguments import Numbers, by_channel
 from feedline.graph.spec import Spec
 from feedline.graph.stages import Picture, Size, format_of
 
+STREAMING_BYTES = 8 << 20
+"""A larger batch is written past the CPU's caches."""
+
 
 class Link(NamedTuple):
     kernel: Any

@@ -2,39 +2,56 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from feedline.backends.cpu.frames import FRAME, PICTURE, PICTURES
+from feedline.backends.cpu.frames import FRAME, PICTURE, PICTURES, TILE_COLUMNS
 from feedline.backends.cpu.loop_access import Access, Located
 from feedline.backends.cpu.loop_maths import F32, I32, I64, Maths
 from feedline.core.jit import compile_function
 from feedline.core.memory import offset_of, pointer
 from feedline.formulas.programs import Loop
-from feedline.formulas.tape import Instruction, Kind
+from feedline.formulas.tape import SOURCE, TARGET, Instruction, Kind
 
 _VARYING = frozenset({"x", "place", "read", "gather"})
 _F64 = ir.DoubleType()
+_SHORT_LOOP = 32
 
 
-def lanes_of(loop: Loop) -> int:
-    """As many as fill a register with the widest value that differs along a row."""
+def _is_wide(loop: Loop) -> bool:
+    """Whether any value that differs along a row is wider than a byte."""
     varies: list[bool] = []
     for each in loop.instructions:
         varies.append(each.name in _VARYING or any(varies[term] for term in each.operands))
-    has_floats = any(each.kind is Kind.REAL for each, flag in zip(loop.instructions, varies, strict=True) if flag)
+    kinds = [each.kind for each, flag in zip(loop.instructions, varies, strict=True) if flag]
     if any(each.name == "gather" for each in loop.instructions):
-        return 8
-    return 32 if not has_floats else 16 if loop.by_value else 8
+        return True
+    return max([loop.formats[loop.over].kind, *kinds]) > Kind.BYTE
+
+
+def lanes_of(loop: Loop) -> int:
+    """Several vectors at once, where registers are likely to suffice."""
+    if not _is_wide(loop):
+        return 32
+    return 8 if not loop.by_value else 32 if len(loop.instructions) < _SHORT_LOOP else 16
+
+
+def _before_gathers(loop: Loop) -> set[int]:
+    """The terms that no gather leads to."""
+    late: set[int] = set()
+    for term, each in enumerate(loop.instructions):
+        if each.name == "gather" or late.intersection(each.operands):
+            late.add(term)
+    return set(range(len(loop.instructions))) - late
 
 
 class _Writer:
     def __init__(self, function: Any, loop: Loop, lanes: int) -> None:
         self._builder = ir.IRBuilder(function.append_basic_block())
-        self._frame, self._loop, self._maths = function.args[0], loop, Maths(self._builder, lanes)
+        self._frame, self._loop, self._maths = function.args[0], loop, Maths(self._builder, lanes, _is_wide(loop))
         self._pictures = [
             Located(*(self._field(name, offset_of(PICTURE, field)) for field in Located._fields))
             for name in PICTURES[: len(loop.formats)]
@@ -42,6 +59,10 @@ class _Writer:
         self._over = self._pictures[loop.over]
         self._step = loop.formats[loop.over].channels if loop.by_value else 1
         # Loaded before the loops, where no store can be suspected of changing them.
+        self._columns = (
+            (self._field("left"), self._field("right")) if loop.over == TARGET else (I64(0), self._over.width)
+        )
+        self._ahead, self._ahead_row = self._field("ahead"), self._field("ahead_row")
         self._values = {
             term: value for term, each in enumerate(loop.instructions) if (value := self._fixed(each)) is not None
         }
@@ -73,21 +94,24 @@ class _Writer:
         row = builder.mul(builder.mul(y, self._over.width), I64(channels))
         return self._counting_from(builder.add(builder.add(row, builder.mul(start, I64(step))), I64(channel)), step)
 
-    def _outputs(self, access: Access, start: Any, y: Any) -> list[Any]:
-        values = dict(self._values)
-        for term, (name, kind, terms, detail) in enumerate(self._loop.instructions):
-            operands = [values[each] for each in terms]
+    def _evaluate(
+        self, terms: Iterable[int], known: dict[int, Any], access: Access, start: Any, y: Any
+    ) -> dict[int, Any]:
+        values = self._values | known
+        for term in terms:
+            name, kind, inputs, detail = self._loop.instructions[term]
+            operands = [values[each] for each in inputs]
             if name in ("x", "y"):
                 values[term] = self._counting_from(start) if name == "x" else self._maths.splat(y)
             elif name == "place":
                 values[term] = self._place(detail[0], detail[1], start, y)
-            elif name in ("read", "gather"):
+            elif name in ("read", "locate", "gather"):
                 values[term] = getattr(access, name)(detail, *operands)
             elif name == "convert":
                 values[term] = self._maths.convert(operands[0], kind)
             elif operands:
-                values[term] = self._maths.apply(name, operands)
-        return [values[term] for term in self._loop.outputs]
+                values[term] = self._maths.apply(name, operands, kind)
+        return values
 
     @contextlib.contextmanager
     def _each_row(self) -> Iterator[Any]:
@@ -98,16 +122,47 @@ class _Writer:
     def _each_block(self) -> Iterator[tuple[Any, Any]]:
         """Where it starts, and where its new pixels do: the last of a row overlaps the one before."""
         builder, lanes = self._builder, I64(self._maths.lanes)
-        count = builder.mul(self._over.width, I64(self._step))
+        first, count = (builder.mul(column, I64(self._step)) for column in self._columns)
         last = builder.sub(count, lanes)
-        with cgutils.for_range_slice(builder, I64(0), count, lanes) as (fresh, _):
+        with cgutils.for_range_slice(builder, first, count, lanes) as (fresh, _):
             yield builder.select(builder.icmp_signed("<", fresh, last), fresh, last), fresh
 
+    def _kept(self, array: Any, fresh: Any) -> Any:
+        block = self._builder.udiv(self._builder.sub(fresh, self._columns[0]), I64(self._maths.lanes))
+        return self._builder.gep(array, [block])
+
+    def _write_before_gathers(self, early: set[int], y: Any) -> dict[int, Any]:
+        """Finding a pixel and then blending it is too long a chain for the CPU to overlap, so each gets its own loop.
+
+        Returns the arrays in which this one leaves what the next needs.
+        """
+        loop, blocks = self._loop, TILE_COLUMNS // self._maths.lanes
+        late = (each for term, each in enumerate(loop.instructions) if term not in early)
+        wanted = {*loop.outputs, *(term for each in late for term in each.operands)}.intersection(early)
+        with self._each_block() as (start, fresh):
+            access, arrays = Access(self._maths, loop, self._pictures, start, y), {}
+            values = self._evaluate(sorted(early), {}, access, start, y)
+            for term in sorted(wanted - self._values.keys()):
+                arrays[term] = cgutils.alloca_once(self._builder, values[term].type, blocks)
+                self._builder.store(values[term], self._kept(arrays[term], fresh))
+                if loop.instructions[term][::3] == ("locate", SOURCE):
+                    access.prefetch_around(values[term])
+        return arrays
+
     def write_storing(self) -> None:
-        with self._each_row() as y, self._each_block() as (start, _):
-            access = Access(self._maths, self._loop, self._pictures, start, y)
-            access.store(self._outputs(access, start, y))
-        self._builder.ret_void()
+        builder, loop = self._builder, self._loop
+        early = _before_gathers(loop) if loop.taps("gather", SOURCE) else set()
+        late = [term for term in range(len(loop.instructions)) if term not in early]
+        with self._each_row() as y:
+            arrays = self._write_before_gathers(early, y) if early else {}
+            with self._each_block() as (start, fresh):
+                access = Access(self._maths, loop, self._pictures, start, y)
+                if loop.over == TARGET and not early:
+                    access.prefetch(builder.add(self._ahead, builder.mul(y, self._ahead_row)))
+                known = {term: builder.load(self._kept(array, fresh)) for term, array in arrays.items()}
+                values = self._evaluate(late, known, access, start, y)
+                access.store([values[term] for term in loop.outputs])
+        builder.ret_void()
 
     def write_measuring(self) -> None:
         builder, maths, loop = self._builder, self._maths, self._loop
@@ -121,7 +176,9 @@ class _Writer:
         with self._each_row() as y:
             with self._each_block() as (start, fresh):
                 is_new = maths.compare(">=", self._counting_from(start), maths.splat(fresh))
-                outputs = self._outputs(Access(maths, loop, self._pictures, start, y), start, y)
+                access = Access(maths, loop, self._pictures, start, y)
+                values = self._evaluate(range(len(loop.instructions)), {}, access, start, y)
+                outputs = [values[term] for term in loop.outputs]
                 for way, slot, value in zip(ways, running, outputs, strict=True):
                     name, value = ("add", builder.select(is_new, value, zero)) if way == "mean" else (way, value)
                     builder.store(maths.apply(name, [value, builder.load(slot)]), slot)

@@ -21,11 +21,14 @@ _ROUNDER = 1.5 * 2**23
 
 
 class Maths:
-    def __init__(self, builder: Any, lanes: int) -> None:
-        self.builder, self.lanes = builder, lanes
+    def __init__(self, builder: Any, lanes: int, is_wide: bool) -> None:
+        """If it `is_wide`, bytes are held as int32."""
+        self.builder, self.lanes, self.is_wide = builder, lanes, is_wide
+        self.has_avx2 = "+avx2" in CPU_FEATURES and lanes % 8 == 0 and is_wide
+        self._types = _TYPES | {Kind.BYTE: I32 if is_wide else I8}
 
     def vector(self, element: Any) -> Any:
-        return ir.VectorType(_TYPES.get(element, element) if isinstance(element, Kind) else element, self.lanes)
+        return ir.VectorType(self._types[element] if isinstance(element, Kind) else element, self.lanes)
 
     def constant(self, element: Any, number: float) -> Any:
         return ir.Constant(self.vector(element), [number] * self.lanes)
@@ -56,17 +59,22 @@ class Maths:
         value = self.extreme("maximum", value, self.constant(element, lowest))
         return self.extreme("minimum", value, self.constant(element, highest))
 
+    def eights(self, value: Any) -> list[Any]:
+        return [self.shuffle(value, list(range(at, at + 8))) for at in range(0, self.lanes, 8)]
+
+    def unclamped(self, value: Any, highest: int) -> Any:
+        """With AVX2: as int32, which saturates as the value would."""
+        if value.type.element != F32:
+            return self.builder.zext(value, self.vector(I32))
+        # The instruction gives the lowest int32 for whatever does not fit, so only the top needs a guard.
+        parts = self.eights(self.extreme("minimum", self.constant(F32, min(highest, _LARGEST_WHOLE)), value))
+        return self.join([call(self.builder, "llvm.x86.avx.cvt.ps2dq.256", ir.VectorType(I32, 8), at) for at in parts])
+
     def nearest(self, value: Any, lowest: int, highest: int) -> Any:
         """Any value as int32, saturated to a range."""
-        element, builder = value.type.element, self.builder
-        if element != F32:
-            return self.clamp(builder.zext(value, self.vector(I32)), lowest, highest)
-        if "+avx2" in CPU_FEATURES and self.lanes % 8 == 0:
-            # The instruction gives the lowest int32 for whatever does not fit, so only the top needs a guard.
-            guarded = self.extreme("minimum", self.constant(F32, min(highest, _LARGEST_WHOLE)), value)
-            parts = [self.shuffle(guarded, list(range(at, at + 8))) for at in range(0, self.lanes, 8)]
-            whole = self.join([call(builder, "llvm.x86.avx.cvt.ps2dq.256", ir.VectorType(I32, 8), at) for at in parts])
-            return self.clamp(whole, lowest, highest)
+        builder = self.builder
+        if value.type.element != F32 or self.has_avx2:
+            return self.clamp(self.unclamped(value, highest), lowest, highest)
         value = self.clamp(value, lowest, min(highest, _LARGEST_WHOLE))
         if highest >= 1 << 22:
             return builder.fptosi(self.apply("rint", [value]), self.vector(I32))
@@ -86,15 +94,17 @@ class Maths:
 
     def convert(self, value: Any, kind: Kind) -> Any:
         element, builder = value.type.element, self.builder
-        if element == _TYPES[kind]:
+        if element == self._types[kind] and not (self.is_wide and kind is Kind.BYTE):
             return value
         if kind is Kind.REAL:
             return builder.sitofp(builder.zext(value, self.vector(I32)), self.vector(F32))
         limits = np.iinfo(np.uint8 if kind is Kind.BYTE else np.int32)
         return builder.trunc(self.nearest(value, limits.min, limits.max), self.vector(kind))
 
-    def apply(self, name: str, operands: list[Any]) -> Any:
+    def apply(self, name: str, operands: list[Any], kind: Kind | None = None) -> Any:
         builder, first = self.builder, operands[0]
+        if name == "invert" and kind is Kind.BYTE:
+            return builder.xor(first, self.constant(kind, 255))
         if name in _ARITHMETIC and first.type.element == F32:
             return getattr(builder, "f" + _ARITHMETIC[name])(*operands, flags=["contract"])
         if name in _ARITHMETIC or name in _BITWISE:

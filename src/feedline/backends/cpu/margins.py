@@ -5,9 +5,10 @@ Bounds: every place is folded into the picture before it is read.
 
 from typing import NamedTuple
 
+from feedline.backends.cpu.copying import repeat_bytes
 from feedline.backends.cpu.frames import CONSTANT, REFLECT, REPLICATE, WRAP
 from feedline.core.jit import inline
-from feedline.core.memory import Record, copy_bytes, load_i64, load_u8, store_8, store_64
+from feedline.core.memory import Record, copy_bytes, load_i32, load_i64, load_u8, store_8, store_32, store_64
 from feedline.core.scratch import align, reserve
 
 
@@ -16,7 +17,7 @@ class Margined(NamedTuple):
     row: int
     plane: int
     edge: int  # the bytes of one side's margin
-    copies: int  # for each byte of both margins, the one of the row that it copies
+    copies: int
     fill: int  # a whole row for each plane
 
 
@@ -44,25 +45,35 @@ def _folded(place: int, length: int, border: int) -> int:
 
 
 @inline
-def repeat_bytes(target: int, pattern: int, done: int, size: int) -> None:
-    """Fill `size` bytes from a pattern of `done`, which is no longer."""
-    copy_bytes(target, pattern, done)
-    while done < size:
-        copy_bytes(target + done, target, min(done, size - done))
-        done *= 2
+def list_copies(copies: int, margin: int, picture: Record, border: int) -> None:
+    """For each byte of a row's two margins, the one of the row that it copies."""
+    for place in range(2 * margin):
+        x = _folded(place - margin + (picture.width if place >= margin else 0), picture.width, border)
+        for byte in range(picture.pixel):
+            store_64(copies + 8 * (place * picture.pixel + byte), x * picture.pixel + byte)
+
+
+@inline
+def extend_row(row: int, size: int, edge: int, copies: int, item: int) -> None:
+    """`item` is 1, or 4 if whole words can be copied."""
+    for byte in range(0, edge, item):
+        before, after = row + load_i64(copies + 8 * byte), row + load_i64(copies + 8 * (edge + byte))
+        if item == 1:
+            store_8(row - edge + byte, load_u8(before))
+            store_8(row + size + byte, load_u8(after))
+        else:
+            store_32(row - edge + byte, load_i32(before))
+            store_32(row + size + byte, load_i32(after))
 
 
 @inline
 def prepare_margins(frame: Record, margined: Margined) -> None:
-    pixel, width = frame.source.pixel, frame.source.width
+    pixel = frame.source.pixel
     if frame.border == CONSTANT:
         for plane in range(frame.source.planes):
             repeat_bytes(margined.fill + plane * margined.row, frame.fill + plane * pixel, pixel, margined.row)
         return
-    for place in range(2 * frame.margin_x):
-        x = _folded(place - frame.margin_x + (width if place >= frame.margin_x else 0), width, frame.border)
-        for byte in range(pixel):
-            store_64(margined.copies + 8 * (place * pixel + byte), x * pixel + byte)
+    list_copies(margined.copies, frame.margin_x, frame.source, frame.border)
 
 
 @inline
@@ -73,9 +84,7 @@ def _copy_row(frame: Record, margined: Margined, source: int, fill: int, target:
         copy_bytes(target, fill, edge)
         copy_bytes(target + edge + size, fill, edge)
         return
-    for byte in range(edge):
-        store_8(target + byte, load_u8(source + load_i64(margined.copies + 8 * byte)))
-        store_8(target + edge + size + byte, load_u8(source + load_i64(margined.copies + 8 * (edge + byte))))
+    extend_row(target + edge, size, edge, margined.copies, 1)
 
 
 @inline

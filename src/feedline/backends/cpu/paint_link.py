@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from feedline.backends.cpu import jobs as tables
-from feedline.backends.cpu.links import Link, row_addresses
+from feedline.backends.cpu.links import STREAMING_BYTES, Link, row_addresses
 from feedline.backends.cpu.paint import paint
 from feedline.backends.cpu.picture_source import PictureSource
 from feedline.caches.budget import Caches
@@ -18,7 +18,6 @@ from feedline.types import ImageType
 
 _COLOURS = {ImageType.RGB: tables.RGB, ImageType.BGR: tables.BGR, ImageType.GRAY: tables.GREY}
 _FLOAT_FORMATS = {"float16": tables.HALVES, "bfloat16": tables.BRAIN_FLOATS, "float32": tables.FLOATS}
-_STREAMING_BYTES = 8 << 20
 
 
 def paint_link(source: PictureSource, composition: Composition, spec: Spec, stored: float, caches: Caches) -> Link:
@@ -74,7 +73,7 @@ def _style(source: PictureSource, composition: Composition, spec: Spec, stored: 
         style["mixed_levels"] = _limits(composition.mixer.dtype)
     style["format"] = _format(dtype)
     style["limits"], style["interleaved"] = _limits(dtype), spec.picture_layout != "CHW" or not spec.is_pixels
-    style["streaming"] = stored > _STREAMING_BYTES
+    style["streaming"] = stored > STREAMING_BYTES
     if isinstance(op := source.op, DecodeOp):
         style["colour"], style["draft"] = _COLOURS.get(op.colour, tables.AS_STORED), op.draft
         style["variant"] = zlib.crc32(f"{op.form} {source.item}".encode())

@@ -5,7 +5,7 @@ Bounds: the rectangles have been clipped to both pictures.
 
 import numpy as np
 
-from feedline.backends.cpu.margins import repeat_bytes
+from feedline.backends.cpu.copying import repeat_bytes
 from feedline.core.jit import kernel
 from feedline.core.memory import copy_bytes, record_reader, record_type
 from feedline.core.planes import DONE

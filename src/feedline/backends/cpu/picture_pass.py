@@ -7,11 +7,12 @@ import numpy as np
 from feedline.backends.cpu import jobs as tables
 from feedline.backends.cpu.chain import CHAIN, FINISHED, LINK, ROUTE, run_chain
 from feedline.backends.cpu.formula_runner import run_formula
-from feedline.backends.cpu.links import Link, packed, picture_of, row_addresses, sample_addresses
+from feedline.backends.cpu.links import STREAMING_BYTES, Link, packed, picture_of, row_addresses, sample_addresses
+from feedline.backends.cpu.moving import move
 from feedline.backends.cpu.paint import paint
 from feedline.backends.cpu.paint_link import paint_link
 from feedline.backends.cpu.picture_source import PictureSource
-from feedline.backends.cpu.stage_links import stage_link
+from feedline.backends.cpu.stage_links import move_link, stage_link
 from feedline.caches.budget import Caches
 from feedline.codecs.images import explain
 from feedline.core.buffers import BufferPool
@@ -35,7 +36,7 @@ def prepare_kernels(plan: Plan) -> None:
     """Those that take long to compile, on a thread that Ctrl-C can stop."""
     for segment in (segment for step in plan.steps if isinstance(step, Pass) for segment in step.segments):
         prepare(run_chain)
-        prepare(paint if segment.is_painted else run_formula)
+        prepare(paint if segment.is_painted else move if segment.only_moves else run_formula)
 
 
 class PicturePass:
@@ -48,6 +49,7 @@ class PicturePass:
         self._routes, self._caches = np.zeros(count, ROUTE), caches
         self._links: list[np.ndarray] = []
         self._owners: list[Any] = []  # the kernels hold only addresses
+        self._last_frames: np.ndarray | None = None
         self._files: PictureSource | None = None
         self._work = 0.0  # the pixels that the links read of the first sample
 
@@ -67,6 +69,7 @@ class PicturePass:
         row["job"], row["size"] = row_addresses(link.jobs), self._bytes()
         self._links.append(row)
         self._owners.append(link)
+        self._last_frames = link.jobs if link.kernel is run_formula else None
 
     def paint(
         self, source: PictureSource, composition: Composition, spec: Spec, is_last: bool, where: np.ndarray | None
@@ -75,6 +78,13 @@ class PicturePass:
         self._work += source.jobs["height"][0] * source.jobs["width"][0]
         self._files = source if source.images is not None else self._files
         self._add(paint_link(source, composition, spec, self._bytes().sum() if is_last else 0, self._caches), where)
+
+    def move(self, composition: Composition, spec: Spec, where: np.ndarray | None) -> None:
+        """`composition` must only move pixels."""
+        link = move_link(composition, Picture(*self.size, format_of(spec)))
+        self._work += self.size.height[0] * self.size.width[0]
+        self.size = composition.size
+        self._add(link, where)
 
     def stage(self, stage: Stage, spec: Spec, keys: Any = 0, planar: bool | None = None) -> None:
         """`spec` is that of its operation's input."""
@@ -96,6 +106,7 @@ class PicturePass:
         for stage in shuffled.stages:
             self.stage(only(stage, shuffled.where), spec, keys)
         self._links[first:] = np.take_along_axis(np.array(self._links[first:]), shuffled.order.T, axis=0)
+        self._last_frames = None
 
     def _allocate(self, spec: Spec, pool: BufferPool) -> Batch:
         count, extents = len(self._routes), (*self.size, self._channels)
@@ -117,6 +128,8 @@ class PicturePass:
     def run(self, spec: Spec, pool: BufferPool) -> Steps[tuple[Batch, int]]:
         """Returns the batch, and how many samples our JPEG decoder did not take."""
         output, count = self._allocate(spec, pool), len(self._routes)
+        if self._last_frames is not None and self._routes["size"].sum() > STREAMING_BYTES:
+            self._last_frames["streams"] = self._last_frames["target"]["planes"] == 1
         links = self._links[0] if len(self._links) == 1 else np.array(self._links, LINK)
         chain = np.array([(count, len(self._links), address_of(self._routes), address_of(links))], CHAIN)
         address, claims = address_of(chain), Claims(count)

@@ -6,6 +6,7 @@ import numpy as np
 
 from feedline.backends.cpu.formula_link import formula_link
 from feedline.backends.cpu.links import Link, picture_addresses, pixels_of, row_addresses
+from feedline.backends.cpu.moving import MOVE, move
 from feedline.backends.cpu.pasting import PASTE, RECTANGLE, paste
 from feedline.backends.cpu.recompressing import RECOMPRESS, recompress
 from feedline.backends.cpu.tables import LOOKUP, equalise, look_up
@@ -13,6 +14,7 @@ from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.errors import refuse
 from feedline.core.memory import address_of
 from feedline.graph.stages import Equalise, Formula, Lookup, Map, Paste, Patch, Picture, Recompress, Stage, size_after
+from feedline.plan.composition import Composition
 
 
 def _lookup_jobs(source: Picture) -> np.ndarray:
@@ -74,6 +76,17 @@ def _paste_link(stage: Paste, source: Picture) -> Link:
     jobs["plane"] = jobs["row"] * source.height
     jobs["rectangles"] = address_of(rectangles) + np.arange(count) * rectangles.strides[0]
     return Link(paste, jobs, (rectangles, owners))
+
+
+def move_link(composition: Composition, source: Picture) -> Link:
+    jobs, fill = (
+        np.zeros(len(source.height), MOVE),
+        pixels_of(0 if composition.fill is None else composition.fill, source),
+    )
+    jobs["geometry"], jobs["fill"] = row_addresses(composition.geometries), row_addresses(fill)
+    jobs["height"], jobs["width"] = source.size
+    jobs["pixel"], jobs["planes"] = source.form.pixel_bytes, source.form.planes
+    return Link(move, jobs, (composition, fill))
 
 
 def stage_link(stage: Stage, source: Picture, keys: Any, planar: bool | None = None) -> tuple[Link, Picture]:
