@@ -94,7 +94,8 @@ class PicturePass:
             self._shuffle(stage, spec, keys)
             return
         form = format_of(spec)
-        assert (form.dtype, form.channels) == (self._dtype, self._channels), "only a last stage may change these"
+        is_as_said = form.dtype == self._dtype and not np.count_nonzero(self._channels != form.channels)
+        assert is_as_said, "only a last stage may change these"
         link, target = stage_link(stage, Picture(*self.size, form), keys, planar)
         assert stage.where is None or target.form[:3] == form[:3], "samples that pass it by would be misread"
         self.size, self._channels, self._dtype = target.size, target.form.channels, target.form.dtype
