@@ -32,6 +32,8 @@ class Composition:
         """A colour matrix, which comes before the tone."""
         self.fill: np.ndarray | None = None
         """In the output's units."""
+        self.only_moves = True
+        """Whether nothing has been filtered, filled or toned."""
         self.changed: Any = np.False_
         """The samples that anything applies to; None is all."""
         self.geometries = np.empty(sizes.shape[1], geometry.GEOMETRY)
@@ -46,6 +48,7 @@ class Composition:
         """To the chosen samples."""
         self.changed = None if chosen is None or self.changed is None else self.changed | chosen
         for part in parts:
+            self.only_moves &= isinstance(part, Warp) and part.filter is None and part.fill is None
             self._warp(part, chosen) if isinstance(part, Warp) else self._retone(part.only(chosen))
 
     def _warp(self, warp: Warp, chosen: np.ndarray | None) -> None:

@@ -6,6 +6,8 @@ belong to another row or another thread.
 
 from collections.abc import Callable
 
+from numba import types
+
 from feedline.backends.cpu.jobs import BRAIN_FLOATS, BYTES, HALVES, SHORTS
 from feedline.core.jit import CPU_FEATURES, inline, routine
 from feedline.core.lanes import (
@@ -13,10 +15,13 @@ from feedline.core.lanes import (
     absolute,
     as_f32,
     as_i32,
+    as_u8,
     at_least,
     at_most,
+    constant,
     hardware_half_bits,
     load_f32x8,
+    pick_bytes,
     round_to_even,
     shuffler,
     store,
@@ -29,6 +34,9 @@ from feedline.core.memory import Record, copy_bytes, load_f32, stack_bytes, stor
 
 _EXPONENT, _SMALLEST_NORMAL_HALF, _HALF_OVERFLOW = 0x7F800000, 0x38800000, 0x47800000  # as the bits of float32
 
+_ROUNDER = 2.0**23  # adding it leaves the nearest whole number in a float's low bits
+_WITHOUT_FOURTHS = constant(types.uint8, [*(at for at in range(16) if at % 4 < 3), 0, 0, 0, 0] * 2)
+_close_up = shuffler([0, 1, 2, 4, 5, 6, 7, 7])
 _join = shuffler(range(16))
 _weave_0, _weave_1, _weave_2 = (
     shuffler(8 * (place % 3) + place // 3 for place in range(first, first + 8)) for first in (0, 8, 16)
@@ -128,3 +136,18 @@ def interleave(source: int, stride: int, channels: int, target: int, count: int)
     for channel in range(channels):
         for x in range(count):
             store_f32(target + 4 * (x * channels + channel), load_f32(source + channel * stride + 4 * x))
+
+
+@inline
+def _levels(at: int) -> Lanes:
+    return as_i32(at_most(at_least(load_f32x8(at), 0.0), 255.0) + _ROUNDER) & 255
+
+
+@inline
+def weave_bytes(source: int, stride: int, target: int, count: int) -> None:
+    """As `interleave`, of three channels and to uint8."""
+    for x in range(0, count, 8):
+        at = source + 4 * x
+        pixels = as_u8(_levels(at) | _levels(at + stride) << 8 | _levels(at + 2 * stride) << 16)
+        words = as_i32(pick_bytes(pixels, _WITHOUT_FOURTHS()))
+        store(target + 3 * x, _close_up(words, words))

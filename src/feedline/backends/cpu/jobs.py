@@ -39,6 +39,7 @@ PASS = record_type(
     format=np.int64,  # BYTES to FLOATS
     limits=(np.float32, 2),  # of an integer format
     interleaved=np.int64,
+    copies=np.int64,  # whether bytes are only moved
     streaming=np.int64,  # whether the batch is too large for the CPU's caches
     seek_points=np.int64,  # this and the next are stores
     decoded=np.int64,

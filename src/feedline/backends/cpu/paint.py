@@ -1,9 +1,11 @@
 """The kernel for warps and tones: decode or gather, resize, tone and store."""
 
 from feedline.backends.cpu.down_first import filter_down_first, goes_down_first
+from feedline.backends.cpu.gather import Strided
 from feedline.backends.cpu.jobs import JPEG, job_at, pass_at
 from feedline.backends.cpu.resample import paint_fill, resample
 from feedline.backends.cpu.sample_planes import reversals, sample_planes, upright_size
+from feedline.backends.cpu.scatter import scatter
 from feedline.backends.cpu.taps import fill_taps, reserve_taps, span
 from feedline.codecs.jpeg.header import ceil_div
 from feedline.core.jit import inline, kernel
@@ -39,6 +41,18 @@ def _reduce(job: Record, geometry: Record) -> int:
     return reduction
 
 
+@inline
+def _is_plain_window(style: Record, geometry: Record, channels: int) -> bool:
+    is_upright = geometry.rows.direction > 0 and geometry.columns.direction > 0
+    return style.copies != 0 and is_upright and (channels in (1, 3) or not style.interleaved)
+
+
+@inline
+def _image_of(style: Record, target: int, window: Window, channels: int) -> Strided:
+    height, width, column = window.bottom - window.top, window.right - window.left, channels if style.interleaved else 1
+    return Strided(target - (window.top * width + window.left) * column, width * column, column, height * width)
+
+
 @kernel
 def paint(address: int, source: int, target: int, arena_address: int) -> int:
     """Without a `source`, the job says where its file or its pixels are."""
@@ -60,6 +74,9 @@ def paint(address: int, source: int, target: int, arena_address: int) -> int:
     (top, bottom), (left, right) = span(rows, geometry.rows.count), span(columns, geometry.columns.count)
     window = Window(top, bottom, left, right)
     status, planes, channels = sample_planes(style, job, window, reduction, arena)
+    if status == DONE and _is_plain_window(style, geometry, channels):
+        scatter(planes, channels, window, _image_of(style, target, window, channels))
+        return DONE
     if status == DONE and style.item == 1 and goes_down_first(geometry, rows):
         status, planes = filter_down_first(geometry, planes, channels, rows, window, arena)
     if status != DONE:

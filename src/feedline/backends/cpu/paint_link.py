@@ -71,6 +71,7 @@ def _style(source: PictureSource, composition: Composition, spec: Spec, stored: 
         style["rounded"], style["levels"] = True, _limits(source.dtype if spec.is_pixels else dtype)
     if composition.mixer is not None:
         style["mixed_levels"] = _limits(composition.mixer.dtype)
+    style["copies"] = composition.only_moves and source.dtype == spec.dtype == np.uint8
     style["format"] = _format(dtype)
     style["limits"], style["interleaved"] = _limits(dtype), spec.picture_layout != "CHW" or not spec.is_pixels
     style["streaming"] = stored > STREAMING_BYTES

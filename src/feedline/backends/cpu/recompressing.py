@@ -11,6 +11,7 @@ import numpy as np
 from numba import types
 
 from feedline.backends.cpu.gather import Strided, gather
+from feedline.backends.cpu.scatter import scatter
 from feedline.codecs.jpeg.colour import Chroma, finish_rows
 from feedline.codecs.jpeg.idct import pair_weights
 from feedline.codecs.jpeg.quantising import STEPS_BYTES, quantise_blocks, scale_steps
@@ -19,11 +20,9 @@ from feedline.core.lanes import (
     Lanes,
     as_u8,
     constant,
-    join_halves,
     load_u8x16,
     multiply_add_pairs,
     pack_i16,
-    shuffler,
     splat_i16,
     store,
     to_i16,
@@ -46,9 +45,6 @@ _WIDEST_UNSMOOTHED = 4
 _LUMA, _CB, _CR = pair_weights(-19595, -7471), pair_weights(11059, -32768), pair_weights(-32768, 5329)
 _LUMA_ROUNDING, _CHROMA_ROUNDING = 1 << 15, (128 << 16) + (1 << 15) - 1
 _QUARTER_ROUNDING = constant(types.int32, [1, 2] * 4)
-_weave_front, _weave_back = (
-    shuffler(16 * (place % 3) + place // 3 for place in places) for places in (range(32), range(32, 48))
-)
 
 
 @inline
@@ -115,30 +111,6 @@ def _to_rgb(planes: Planes, chroma: Planes, rows: Window, height: int) -> None:
 
 
 @inline
-def _weave(source: int, plane: int, target: int, width: int) -> None:
-    for start in range(0, width if width >= 16 else 0, 16):
-        x = min(start, width - 16)
-        blue = load_u8x16(source + 2 * plane + x)
-        front, back = join_halves(load_u8x16(source + x), load_u8x16(source + plane + x)), join_halves(blue, blue)
-        store(target + 3 * x, _weave_front(front, back))
-        store(target + 3 * x + 32, _weave_back(front, back))
-    for x in range(width if width < 16 else 0):
-        for channel in range(3):
-            store_8(target + 3 * x + channel, load_u8(source + channel * plane + x))
-
-
-@routine
-def _write_rows(planes: Planes, channels: int, rows: Window, image: Strided) -> None:
-    for y in range(rows.top, rows.bottom):
-        source, target = planes.origin + y * planes.row, image.origin + y * image.row
-        if image.column == 3:
-            _weave(source, planes.plane, target, rows.right)
-            continue
-        for channel in range(channels):
-            copy_bytes(target + channel * image.channel, source + channel * planes.plane, rows.right)
-
-
-@inline
 def _packed(job: Record, origin: int) -> Strided:
     if job.planar:
         return Strided(origin, job.width, 1, job.height * job.width)
@@ -189,6 +161,6 @@ def recompress(address: int, source: int, target: int, arena_address: int) -> in
             _to_rgb(planes, chroma, ready, height)
             for start in (cb, cr):
                 _carry(start, chroma.row, 8)
-        _write_rows(planes, channels, ready, _packed(job, target))
+        scatter(planes, channels, ready, _packed(job, target))
         _carry(strip.origin, strip.row, _STRIP)
     return DONE

@@ -7,8 +7,8 @@ CPU's nearest cache. Bounds: scratch rows are a vector longer than their pixels.
 from typing import NamedTuple
 
 from feedline.backends.cpu.across import fill_across, filter_across, reserve_across
-from feedline.backends.cpu.emit import emit, interleave, item_size
-from feedline.backends.cpu.jobs import BIAS, FILL, FLOATS, GAIN, TONE_BYTES
+from feedline.backends.cpu.emit import emit, interleave, item_size, weave_bytes
+from feedline.backends.cpu.jobs import BIAS, BYTES, FILL, FLOATS, GAIN, TONE_BYTES
 from feedline.backends.cpu.mixing import mix_row, unchanged_tones
 from feedline.backends.cpu.taps import Taps, count_of, overshoots, span, start_of, weights_of
 from feedline.caches.store import NO_STORE
@@ -23,7 +23,7 @@ from feedline.core.lanes import (
     store,
     store_past_cache,
 )
-from feedline.core.memory import Record, load_f32, prefetch
+from feedline.core.memory import Record, copy_bytes, load_f32, prefetch
 from feedline.core.planes import DONE, NEEDS_ROOM, Planes
 from feedline.core.scratch import align, overflowed, reserve
 
@@ -121,6 +121,10 @@ def _fill_line(job: Record, geometry: Record, line: _Line, channel: int, start: 
 @routine
 def _emit_line(style: Record, job: Record, geometry: Record, line: _Line, y: int) -> None:
     width, channels, item = geometry.columns.length, job.out_channels, item_size(style)
+    if style.interleaved and channels == 3 and style.format == BYTES and style.limits[0] == 0:
+        weave_bytes(line.start, line.plane, line.woven, width)
+        copy_bytes(job.target + 3 * y * width, line.woven, 3 * width)
+        return
     if style.interleaved and channels > 1:
         interleave(line.start, line.plane, channels, line.woven, width)
         emit(style, line.woven, job.target + item * y * width * channels, width * channels)
