@@ -78,6 +78,11 @@ def _read_folder(path: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list
     return _sorted(samples()), sorted(folders)
 
 
+def folders_in(path: str) -> list[str]:
+    """The names of those that would be classes."""
+    return [os.fsdecode(name) for name in _read_folder(os.fsencode(path), lambda _: False)[1]]
+
+
 def _leads_back(real: bytes, above: list[bytes]) -> bool:
     """Whether a link to `real` would bring us to one of these folders again."""
     return any(os.path.commonpath([real, folder]) == real for folder in above)

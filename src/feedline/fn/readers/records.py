@@ -7,11 +7,12 @@ import numpy as np
 
 from feedline import tfrecord as features_of
 from feedline.core.blobs import MAX_RECORD_BYTES
-from feedline.core.errors import PipelineError
+from feedline.core.errors import PipelineError, refuse
 from feedline.fn.readers.order import order_options, reader
 from feedline.graph.arguments import one_of_these, whole_number
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Node
+from feedline.graph.params import each
 from feedline.graph.pictures import LayoutOp
 from feedline.graph.spec import ENCODED, INT64, Spec
 from feedline.sources.fixed_length import CIFAR_10, CIFAR_100, CIFAR_SHAPE, Cifar, CifarSource, FixedLengthSource
@@ -39,21 +40,45 @@ def _feature_spec(name: str, feature: features_of.Feature) -> Spec:
     return spec
 
 
+def _from_zero(labels: Node, first_label: int, num_classes: int | None) -> Node:
+    first = whole_number("first_label", first_label, 0)
+    last = first + whole_number("num_classes", num_classes, 1) - 1
+    reason = f"its label {{}} is not one of {first} to {last}"
+
+    def renumber(stored: np.ndarray) -> np.ndarray:
+        for column in stored.reshape(len(stored), -1).T:
+            refuse((column < first) | (column > last), reason, column, remedy="Check `first_label` and `num_classes`")
+        return stored - first
+
+    return each(labels.spec, renumber, labels)
+
+
 @reader
 def tfrecord(
     path: Paths,
     features: Mapping[str, features_of.Feature] | None = None,
     *,
     index_path: Paths | None = None,
+    label_key: str | None = None,
+    first_label: int | None = None,
+    num_classes: int | None = None,
     **order: Any,
 ) -> dict[str, Node] | Node:
-    """Give a dict of each `tf.train.Example`'s `features`; or, without them, each record's bytes."""
+    """Give a dict of each `tf.train.Example`'s `features`; or, without them, each record's bytes.
+
+    The feature `label_key` must be one of `num_classes` numbers from `first_label` (0) on, and is given from 0.
+    """
     paths, indexes, wanted = as_list(path), None if index_path is None else as_list(index_path), dict(features or {})
     specs = [_feature_spec(name, feature) for name, feature in wanted.items()] or [ENCODED]
     op = ReadOp(
         lambda cache_dir: TFRecordSource(paths, indexes, wanted or None, cache_dir), order_options(**order), *specs
     )
-    return dict(zip(wanted, op.outputs, strict=True)) if wanted else op.outputs[0]
+    example = dict(zip(wanted, op.outputs, strict=False))
+    if (label_key, first_label, num_classes) != (None, None, None):
+        if label_key not in example or wanted[label_key].dtype != features_of.int64:
+            raise PipelineError(f"`label_key` must name an int64 feature, not {label_key!r}.")
+        example[label_key] = _from_zero(example[label_key], first_label or 0, num_classes)
+    return example or op.outputs[0]
 
 
 @reader
