@@ -1,24 +1,16 @@
 """Detection, segmentation and pose. With `train=False` nothing is random, and "matrix" maps results back."""
 
-from typing import Any
-
 from feedline import fn
 from feedline.definition import pipeline_def
 from feedline.graph.joint import Sample
 from feedline.graph.node import Node
-from feedline.recipes.common import MEAN, STD
+from feedline.recipes.common import Shards, normalised, order
 from feedline.sources.paths import Path
 from feedline.types import FLOAT, DTypeLike
 
-Shards = int | str | None
-
-
-def _normalised(sample: Any, dtype: DTypeLike, layout: str, **arguments: Any) -> Any:
-    return fn.crop_mirror_normalize(sample, mean=MEAN, std=STD, dtype=dtype, output_layout=layout, **arguments)
-
 
 def _finished(sample: Sample, train: bool, dtype: DTypeLike, layout: str) -> Sample:
-    sample = _normalised(sample, dtype, layout)
+    sample = normalised(sample, dtype, layout)
     return (
         sample
         if train
@@ -41,7 +33,6 @@ def ssd(
 
     With `train=False`: images, their own boxes (relative ltrb), labels and image ids.
     """
-    order: dict[str, Any] = {"random_shuffle": train, "shard_id": shard_id, "num_shards": num_shards}
     files, boxes, labels, *ids = fn.readers.coco(
         file_root=file_root,
         annotations_file=annotations_file,
@@ -49,10 +40,10 @@ def ssd(
         ltrb=True,
         skip_empty=train,
         image_ids=not train,
-        **order,
+        **order(train, shard_id, num_shards),
     )
     if not train:
-        return _normalised(fn.resize(fn.decoders.image(files), size=300), dtype, layout), boxes, labels, *ids
+        return normalised(fn.resize(fn.decoders.image(files), size=300), dtype, layout), boxes, labels, *ids
     anchor, shape, boxes, labels = fn.random_bbox_crop(
         boxes, labels, aspect_ratio=[0.5, 2], thresholds=[0, 0.1, 0.3, 0.5, 0.7, 0.9], scaling=[0.3, 1], num_attempts=1
     )
@@ -65,7 +56,7 @@ def ssd(
         hue=fn.random.uniform(range=(-18, 18)),
     )
     mirror = fn.random.coin_flip()
-    return _normalised(images, dtype, layout, mirror=mirror), *fn.box_encoder(
+    return normalised(images, dtype, layout, mirror=mirror), *fn.box_encoder(
         fn.bb_flip(boxes, horizontal=mirror), labels
     )
 
@@ -83,7 +74,6 @@ def instance_segmentation(
     num_shards: Shards = None,
 ) -> Sample:
     """Mask R-CNN with large-scale jitter: "image", "boxes" (pixel ltrb), "labels", "masks" and "image_id"."""
-    order: dict[str, Any] = {"random_shuffle": train, "shard_id": shard_id, "num_shards": num_shards}
     files, boxes, labels, masks, ids = fn.readers.coco(
         file_root=file_root,
         annotations_file=annotations_file,
@@ -92,7 +82,7 @@ def instance_segmentation(
         image_ids=True,
         skip_empty=train,
         include_iscrowd=False,
-        **order,
+        **order(train, shard_id, num_shards),
     )
     sample = {"image": fn.decoders.image(files), "boxes": boxes, "labels": labels, "masks": masks, "image_id": ids}
     sample = (
@@ -119,8 +109,9 @@ def semantic_segmentation(
     num_shards: Shards = None,
 ) -> Sample:
     """torchvision's: "image" and "mask" (height × width). The short side is `base_size`, or half to twice it."""
-    order: dict[str, Any] = {"random_shuffle": train, "shard_id": shard_id, "num_shards": num_shards}
-    files, masks = fn.readers.segmentation(image_root, mask_root, file_list=file_list, **order)
+    files, masks = fn.readers.segmentation(
+        image_root, mask_root, file_list=file_list, **order(train, shard_id, num_shards)
+    )
     sample = {"image": fn.decoders.image(files), "mask": fn.decoders.mask(masks, fill=ignore_index)}
     sample = fn.resize(
         sample, resize_shorter=fn.random.uniform(range=(base_size / 2, 2 * base_size)) if train else base_size
@@ -144,7 +135,6 @@ def pose(
     num_shards: Shards = None,
 ) -> Sample:
     """Top-down pose, a person a sample: "image", "keypoints" (points × x, y, visibility) and "image_id"."""
-    order: dict[str, Any] = {"random_shuffle": train, "shard_id": shard_id, "num_shards": num_shards}
     files, boxes, _, keypoints, ids = fn.readers.coco(
         file_root=file_root,
         annotations_file=annotations_file,
@@ -152,7 +142,7 @@ def pose(
         image_ids=True,
         per_instance=True,
         include_iscrowd=False,
-        **order,
+        **order(train, shard_id, num_shards),
     )
     sample = {"image": fn.decoders.image(files), "boxes": boxes, "keypoints": keypoints, "image_id": ids}
     if train:
