@@ -8,9 +8,9 @@ import os
 import secrets
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from feedline.core.errors import DataError, PipelineError, StateError
 from feedline.graph.arguments import whole_number
@@ -30,6 +30,11 @@ from feedline.runtime.feeding import Feeder
 from feedline.sources.supplies import NotFed
 
 _FORMAT, _FORMAT_VERSION = "feedline.pipeline", 1
+
+
+class Definition(NamedTuple):
+    outputs: tuple[Node, ...] | dict[str, Node]
+    options: pipeline_options.Options
 
 
 class Pipeline:
@@ -119,9 +124,13 @@ class Pipeline:
 
     def __iter__(self) -> Iterator[Any]:
         """One epoch: the next, or the rest of a restored one."""
+        return self.start_loop()
+
+    def start_loop(self, runs_ahead: bool = False) -> Generator[Any, None, None]:
+        """For adapters. If the consumer `runs_ahead` of its own, any first loop that is not finished was a peek."""
         with self._lock:
             self._loop = loop = object()
-            self._progress.start_loop()
+            self._progress.start_loop(runs_ahead)
             self._progress.cursor = self._schedule().settle(self._progress.cursor)
         first, finished = self._progress.cursor, False
         try:
@@ -181,7 +190,7 @@ class Pipeline:
             if made.is_end:
                 return None
             self._progress.take(schedule.after(cursor))
-            if self._progress.peek_from is None:
+            if self._progress.peek_from is None or self._progress.steps > 1:
                 self._schedule_in_use = schedule
         outputs = self._graph()
         return dict(zip(outputs, made.outputs, strict=True)) if isinstance(outputs, dict) else tuple(made.outputs)
@@ -239,6 +248,14 @@ class Pipeline:
         """One for each sample that has been skipped or replaced."""
         return self._bad_samples.errors
 
+    def definition(self) -> Definition:
+        """For adapters. It reads nothing, so outputs that depend on an external source may have no spec yet."""
+        return Definition(self._graph(), self._options)
+
+    def planned_order(self) -> Schedule:
+        """For adapters. It builds the pipeline, so that every output has its spec."""
+        return self._schedule()
+
     def explain(self) -> str:
         """The steps that make a batch, one a line, with the operators that each pass fuses."""
         return self._plan().explain()
@@ -256,13 +273,27 @@ class Pipeline:
             self._loop = None
             self._progress.set_epoch(whole_number("epoch", epoch, 0))
 
-    def state_dict(self) -> dict[str, Any]:
-        """What has been handed out, as JSON values. Any one shard's restores them all."""
+    def steps_taken(self, count_peek: bool = True) -> int:
+        """The batches handed out since building or restoring. Those of a loop that may yet be a peek can be left out."""
+        with self._lock:
+            return self._progress.steps if count_peek or self._progress.peek_from is None else 0
+
+    def is_at_start(self) -> bool:
+        """Whether the next batch is the first of epoch 0."""
+        return self._progress.cursor == Cursor(0, 0)
+
+    def rewind(self, steps: int) -> None:
+        """Take back all but the first `steps` of `steps_taken()`: the next loop goes on from there."""
+        with self._lock:
+            self._progress.rewind(whole_number("steps", steps, 0))
+            self._loop = None
+
+    def state_dict(self, steps: int | None = None) -> dict[str, Any]:
+        """What has been handed out, or only its first `steps`, as JSON values. Any one shard's restores them all."""
         with self._lock:
             assembly, shuffle_seed = self._assembled(), self._schedule().shuffle_seed
-            return State(
-                *self._progress.cursor, self._seed, shuffle_seed, assembly.size, assembly.fingerprint
-            ).to_dict()
+            cursor = self._progress.cursor if steps is None else self._progress.after(whole_number("steps", steps, 0))
+            return State(*cursor, self._seed, shuffle_seed, assembly.size, assembly.fingerprint).to_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         saved = State.from_dict(state)
@@ -272,6 +303,16 @@ class Pipeline:
             self._seed, self._restored_shuffle_seed = saved.seed, saved.shuffle_seed
             self._progress = Progress(Cursor(saved.epoch, saved.position))
             self._loop = self._schedule_in_use = None
+
+    def variant(self, outputs: tuple[Node, ...] | dict[str, Node] | None = None, **options: Any) -> "Pipeline":
+        """For adapters: one that goes on from here with other outputs or options. It is this one, if none differs."""
+        other = Pipeline(**dataclasses.asdict(self._options) | options)
+        if outputs is None and other._options == self._options:
+            return self
+        other._outputs, other._progress = outputs or self._graph(), Progress(self._progress.cursor)
+        if other._options.seed == self._options.seed:
+            other._seed, other._restored_shuffle_seed = self._seed, self._restored_shuffle_seed
+        return other
 
     def serialize(self, filename: str | os.PathLike[str] | None = None) -> str:
         """The graph and options as JSON, without the position. It is also written to `filename`, if given."""

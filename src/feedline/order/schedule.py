@@ -62,6 +62,19 @@ class Schedule:
             )
         return steps
 
+    def shard_size(self) -> int:
+        """The rows that the largest shard gives in an epoch."""
+        return -(-self.size // self.num_shards) if self.last_batch == "partial" else self.steps() * self.batch_size
+
+    def batch_sizes(self) -> set[int]:
+        """Those that occur in a whole epoch, on any shard."""
+        steps = self.steps()
+        position, spans = max(steps - 2, 0) * self._full_step, [self._full_step] * (steps > 2)
+        for _ in range(min(steps, 2)):  # only the last two can be short
+            spans.append(self._span(position))
+            position += spans[-1]
+        return {size for span in spans for size in (span // self.num_shards, -(-span // self.num_shards))}
+
     def settle(self, cursor: Cursor) -> Cursor:
         """Move to the next epoch if this one has no step left."""
         return cursor if cursor.position < self.size and self.steps(cursor.position) else Cursor(cursor.epoch + 1, 0)

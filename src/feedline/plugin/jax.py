@@ -1,0 +1,116 @@
+"""Feeding JAX."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from feedline.core.errors import DataError, PipelineError
+from feedline.core.ragged import Batch, Ragged
+from feedline.graph.spec import Spec
+from feedline.pipeline import Pipeline
+from feedline.plugin.extras import require
+from feedline.plugin.loader import Loader
+from feedline.plugin.outputs import (
+    as_lists,
+    is_text,
+    known_batch_sizes,
+    output_specs,
+    per_output,
+    shaped_like,
+    values_of,
+)
+
+require("jax")
+
+import jax
+from jax.sharding import Sharding
+
+__all__ = ["FeedlineLoader"]
+
+_WHOLE_BATCHES = 'Give the pipeline last_batch="drop" or "pad", a batch_size that divides, and no on_error="skip".'
+
+
+class FeedlineLoader(Loader):
+    """A pipeline's batches as `jax.Array`s. A `Ragged` comes as a list of them, and text as a list of strings.
+
+    `sharding` is a `Sharding` or a device, or a tuple or dict with one for each output. Where it spans several
+    processes, each one's batch is its part of a global array.
+    """
+
+    def __init__(self, pipe: Pipeline, sharding: Any = None) -> None:
+        super().__init__(pipe)
+        outputs = pipe.definition().outputs
+        self._keys: list[int | str] = list(outputs if isinstance(outputs, dict) else range(len(outputs)))
+        self._shardings = [_as_sharding(each) for each in per_output("sharding", sharding, self._keys)]
+
+    def __iter__(self) -> Iterator[Any]:
+        if any(self._shardings):
+            for (key, spec), sharding in zip(output_specs(self.pipeline).items(), self._shardings, strict=True):
+                if sharding is not None and spec.dtype.kind not in "UO":
+                    self._check(key, spec, sharding)
+        return super().__iter__()
+
+    def _check(self, key: int | str, spec: Spec, sharding: Sharding) -> None:
+        """Now, rather than at the end of the first epoch."""
+        if len(sharding.device_set) == 1:
+            return
+        if not spec.is_fixed:
+            raise PipelineError(
+                f"Output {key!r} is {spec}, whose samples may differ in shape, so it cannot be sharded. "
+                "Resize or pad it to a fixed shape, or give it None in a tuple or dict of shardings."
+            )
+        sizes = known_batch_sizes(self.pipeline)
+        if sharding.is_fully_addressable:
+            for size in sizes:
+                _check_divides(key, (size, *spec.shape), sharding)
+        elif not sharding.is_fully_replicated:
+            if sizes and self.pipeline.planned_order().num_shards == 1:
+                raise PipelineError(
+                    "This sharding spans several processes, but each would read all the data. "
+                    "Pass the reader shard_id=jax.process_index(), num_shards=jax.process_count()."
+                )
+            if len(sizes) > 1 or self.pipeline.definition().options.on_error == "skip":
+                raise PipelineError(f"A global array needs equal batches from every process. {_WHOLE_BATCHES}")
+
+    def _convert(self, batch: Any) -> Any:
+        return shaped_like(batch, map(_put, self._keys, values_of(batch), self._shardings))
+
+
+def _as_sharding(given: Any) -> Sharding | None:
+    if isinstance(given, jax.Device):
+        return jax.sharding.SingleDeviceSharding(given)
+    if given is not None and not isinstance(given, Sharding):
+        raise TypeError(f"`sharding` takes a jax.sharding.Sharding or a device, not {given!r}.")
+    return given
+
+
+def _check_divides(key: int | str, shape: tuple[Any, ...], sharding: Sharding) -> None:
+    try:
+        sharding.shard_shape(shape)
+    except ValueError as error:
+        raise PipelineError(f"Output {key!r} of shape {shape} cannot be sharded: {error}\n{_WHOLE_BATCHES}") from None
+
+
+def _narrowed(key: int | str, array: np.ndarray) -> np.ndarray:
+    """Unless 64-bit types are enabled JAX narrows them, and integers would wrap round in silence."""
+    if array.itemsize < 8 or (dtype := jax.dtypes.canonicalize_dtype(array.dtype)) == array.dtype:
+        return array
+    narrow = array.astype(dtype)
+    if dtype.kind in "iu" and (narrow != array).any():
+        raise DataError(f"Output {key!r} has values that {dtype} cannot hold. Set JAX_ENABLE_X64=1.")
+    return narrow
+
+
+def _put(key: int | str, batch: Batch, sharding: Sharding | None) -> Any:
+    """JAX holds on to an array for as long as it reads or shares its memory, which keeps it out of the pool."""
+    if is_text(batch):
+        return as_lists(batch)
+    if isinstance(batch, Ragged):
+        return jax.device_put(list(Ragged(_narrowed(key, batch.values), batch.shapes)), sharding)
+    batch = _narrowed(key, batch)
+    if sharding is not None:
+        if not sharding.is_fully_addressable:
+            return jax.make_array_from_process_local_data(sharding, batch)
+        _check_divides(key, batch.shape, sharding)
+    return jax.device_put(batch, sharding)

@@ -1,0 +1,78 @@
+"""The Python end of a data set: each of TensorFlow's iterators is one loop over the pipeline."""
+
+import atexit
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from feedline.pipeline import Pipeline
+from feedline.plugin.tf.signature import Signature
+
+NO_PASS = 0
+"""The number of an iterator that has not begun, or has ended."""
+_QUIET_SECONDS, _MOST_SECONDS_AT_EXIT = 0.05, 5
+
+
+class Passes:
+    """TensorFlow calls it from any thread, and an abandoned iterator's prefetch may still be calling."""
+
+    def __init__(self, pipeline: Pipeline, signature: Signature, steps: int | None) -> None:
+        self.pipeline, self._signature, self._steps = pipeline, signature, steps
+        self._end = [np.array(NO_PASS), *(np.empty(0, part.dtype.as_numpy_dtype) for part in signature.parts)]
+        self._lock = threading.Lock()
+        self._number, self._given = NO_PASS, 0
+        self._loop: Iterator[Any] = iter(())
+        self._is_exiting, self._last_call = False, 0.0
+        _alive.add(self)
+
+    def next(self, number: np.int64) -> list[np.ndarray]:
+        """The pass's number, and the parts of its next batch."""
+        with self._lock:
+            try:
+                return self._end if self._is_exiting else self._next(int(number))
+            except Exception:
+                if self._is_exiting:
+                    return self._end
+                raise
+            finally:
+                self._last_call = time.monotonic()
+
+    def _next(self, number: int) -> list[np.ndarray]:
+        if number == NO_PASS:
+            self._number, self._given, self._loop = self._number + 1, 0, self.pipeline.start_loop(runs_ahead=True)
+        elif number != self._number:
+            raise RuntimeError(
+                "This iterator is over: a newer one has been started on its data set. "
+                "To read two at once, give each a pipeline and a FeedlineDataset of its own."
+            )
+        batch = next(self._loop, None)
+        if batch is None:
+            return self._end
+        parts = self._signature.split(batch)
+        self._given += 1
+        if self._given == self._steps:  # who knows the cardinality never asks for the end
+            next(self._loop, None)
+        return [np.array(self._number), *parts]
+
+    def end_for_good(self) -> None:
+        """A thread of TensorFlow's that is in Python while the interpreter shuts down aborts or hangs the process."""
+        self._is_exiting = True
+        self.pipeline.close()
+        deadline = time.monotonic() + _MOST_SECONDS_AT_EXIT
+        while time.monotonic() < deadline and (
+            self._lock.locked() or time.monotonic() < self._last_call + _QUIET_SECONDS
+        ):
+            time.sleep(_QUIET_SECONDS)
+
+
+_alive: "weakref.WeakSet[Passes]" = weakref.WeakSet()
+
+
+@atexit.register
+def _end_all() -> None:
+    for passes in list(_alive):
+        passes.end_for_good()
