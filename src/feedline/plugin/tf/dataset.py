@@ -99,7 +99,7 @@ def _batches(passes: Passes, signature: Signature) -> tf.data.Dataset:
     def step(number: tf.Tensor, _: tf.Tensor) -> Any:
         number, *parts = tf.numpy_function(fetch, [number], dtypes)
         number.set_shape(())
-        return number, (tf.not_equal(number, NO_PASS), signature.shaped(parts))
+        return number, (tf.not_equal(number, NO_PASS), tuple(parts))
 
     endless = tf.data.Dataset.from_tensors(0).repeat().scan(tf.constant(NO_PASS, tf.int64), step)
     as_is = tf.autograph.experimental.do_not_convert

@@ -45,7 +45,7 @@ def iterator_op(
         parts = tf.numpy_function(
             lambda: signature.split(running.run()), [], [part.dtype for part in signature.parts], name=name
         )
-        outputs = signature.join(signature.shaped(tf.nest.flatten(parts)))
+        outputs = signature.join(tf.nest.flatten(parts))
     return list(values_of(outputs)) if isinstance(outputs, tuple | dict) else [outputs]
 
 

@@ -31,13 +31,9 @@ class Signature:
     def split(self, batch: Any) -> list[np.ndarray]:
         return [part for form, output in zip(self._forms, values_of(batch), strict=True) for part in form.split(output)]
 
-    def shaped(self, parts: Sequence[tf.Tensor]) -> tuple[tf.Tensor, ...]:
-        """What comes from Python has no shape in the graph, until it is told."""
-        for tensor, spec in zip(parts, self.parts, strict=True):
-            tensor.set_shape(spec.shape)
-        return tuple(parts)
-
     def join(self, parts: Sequence[tf.Tensor]) -> Any:
+        for tensor, spec in zip(parts, self.parts, strict=True):
+            tensor.set_shape(spec.shape)  # what comes from Python has none in the graph
         remaining = iter(parts)
         outputs = [form.join(list(itertools.islice(remaining, len(form.parts)))) for form in self._forms]
         return outputs[0] if self._is_bare else shaped_like(self._structure, outputs)
