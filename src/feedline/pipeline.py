@@ -132,27 +132,32 @@ class Pipeline:
             self._loop = loop = object()
             self._progress.start_loop(runs_ahead)
             self._progress.cursor = self._schedule().settle(self._progress.cursor)
-        first, finished = self._progress.cursor, False
+            first, finished = self._progress.cursor, False
         try:
-            while self._progress.cursor.epoch == first.epoch:
-                at, batch = self._progress.cursor, self._next_batch()
-                if batch is not None:
-                    yield batch
+            while True:
+                with self._lock:  # a framework's prefetch may be here while its trainer moves the pipeline
                     if self._loop is not loop:
                         raise RuntimeError(
                             "This loop is over: its pipeline has since been moved, or started on another."
                         )
-                    continue
-                if at.position == 0:
-                    raise DataError(
-                        "The external source is empty or used up. For a new pass each epoch, give a generator function."
-                    )
-                self._progress.end_epoch()
-                first = self._progress.cursor if at == first else first  # it was restored at the very end
+                    if (at := self._progress.cursor).epoch != first.epoch:
+                        break
+                    if (batch := self._next_batch()) is None:
+                        self._end_external_epoch()
+                        first = self._progress.cursor if at == first else first  # it was restored at the very end
+                        continue
+                yield batch
             finished = True
         finally:
             if self._loop is loop:
                 self._progress.leave_loop(finished)
+
+    def _end_external_epoch(self) -> None:
+        if self._progress.cursor.position == 0:
+            raise DataError(
+                "The external source is empty or used up. For a new pass each epoch, give a generator function."
+            )
+        self._progress.end_epoch()
 
     def feed_input(self, name: str, data: Any) -> None:
         """Queue a batch for the `fn.external_source` of this name: a list or an array of samples."""

@@ -20,8 +20,9 @@ _QUIET_SECONDS, _MOST_SECONDS_AT_EXIT = 0.05, 5
 class Passes:
     """TensorFlow calls it from any thread, and an abandoned iterator's prefetch may still be calling."""
 
-    def __init__(self, pipeline: Pipeline, signature: Signature, steps: int | None) -> None:
-        self.pipeline, self._signature, self._steps = pipeline, signature, steps
+    def __init__(self, pipeline: Pipeline, signature: Signature, steps: int) -> None:
+        """`steps` is the cardinality, as TensorFlow states it."""
+        self.pipeline, self.signature, self.steps = pipeline, signature, steps
         self._end = [np.array(NO_PASS), *(np.empty(0, part.dtype.as_numpy_dtype) for part in signature.parts)]
         self._lock = threading.Lock()
         self._number, self._given = NO_PASS, 0
@@ -29,11 +30,11 @@ class Passes:
         self._is_exiting, self._last_call = False, 0.0
         _alive.add(self)
 
-    def next(self, number: np.int64) -> list[np.ndarray]:
+    def next(self, number: int, runs_ahead: bool) -> list[np.ndarray]:
         """The pass's number, and the parts of its next batch."""
         with self._lock:
             try:
-                return self._end if self._is_exiting else self._next(int(number))
+                return self._end if self._is_exiting else self._next(number, runs_ahead)
             except Exception:
                 if self._is_exiting:
                     return self._end
@@ -41,9 +42,9 @@ class Passes:
             finally:
                 self._last_call = time.monotonic()
 
-    def _next(self, number: int) -> list[np.ndarray]:
+    def _next(self, number: int, runs_ahead: bool) -> list[np.ndarray]:
         if number == NO_PASS:
-            self._number, self._given, self._loop = self._number + 1, 0, self.pipeline.start_loop(runs_ahead=True)
+            self._number, self._given, self._loop = self._number + 1, 0, self.pipeline.start_loop(runs_ahead)
         elif number != self._number:
             raise RuntimeError(
                 "This iterator is over: a newer one has been started on its data set. "
@@ -52,9 +53,9 @@ class Passes:
         batch = next(self._loop, None)
         if batch is None:
             return self._end
-        parts = self._signature.split(batch)
+        parts = self.signature.split(batch)
         self._given += 1
-        if self._given == self._steps:  # who knows the cardinality never asks for the end
+        if self._given == self.steps:  # who knows the cardinality never asks for the end
             next(self._loop, None)
         return [np.array(self._number), *parts]
 
