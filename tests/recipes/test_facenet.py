@@ -112,6 +112,7 @@ def test_a_random_crop_of_too_small_a_face_names_it(tmp_path):
         ({"control": 1.5}, "whole numbers"),
         ({"control": [0, 0, 0]}, "one for each"),
         ({"labels": [1]}, "one label for each"),
+        ({"size": (160, 160, 3)}, "a height and a width"),
         ({"size": 0}, "`size` must be a whole number"),
     ],
 )

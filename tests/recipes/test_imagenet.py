@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from feedline import DataError, Pipeline, PipelineError, recipes, types
+from feedline import DataError, Pipeline, PipelineError, fn, recipes, tfrecord, types
 from tests.helpers import encode, picture, pillow_rgb, write_files
 from tests.recipes.support import (
     CLASSES,
@@ -79,6 +79,13 @@ def test_a_label_past_the_last_class_obeys_on_error(root):
     assert pipeline.run()[1].tolist() == LABELS[:4] and "not one of 1 to 2" in str(pipeline.errors[0])
 
 
+@pytest.mark.parametrize("label_key", [None, "image/encoded", "missing"])
+def test_the_reader_renumbers_only_an_integer_feature(label_key):
+    features = {"image/encoded": tfrecord.FixedLenFeature((), tfrecord.string)}
+    with pytest.raises(PipelineError, match="`label_key` must name an int64 feature"):
+        fn.readers.tfrecord("records", features, label_key=label_key, num_classes=3)
+
+
 def test_real_records(data, caplog):
     _, labels = epoch(small(data / "records/tfrecord/imagenet_style", first_label=0, batch_size=32))
     assert len(labels) == 128 and set(labels) == set(range(10))
@@ -128,6 +135,7 @@ def test_a_class_may_be_called_train(tmp_path):
     ("options", "message"),
     [
         ({"variant": "keras"}, "'torchvision', 'habana', 'tensorflow'"),
+        ({"train": "val"}, "True or False, not 'val'"),
         ({"size": 0}, "`size`"),
         ({"resize_size": 27}, "`resize_size` must be a whole number, 28 or more"),
         ({"resize_size": 28, "variant": "tensorflow"}, "`resize_size` must be a whole number, 29 or more"),

@@ -9,6 +9,7 @@ from feedline import recipes
 def test_resnet50_gives_the_same_top_1(data):
     torch, torchvision, timm = map(pytest.importorskip, ("torch", "torchvision", "timm"))
     model = timm.create_model("hf-hub:timm/resnet50.a1_in1k", pretrained=True).eval()
+    model.to(memory_format=torch.channels_last)  # which is faster on a CPU
     # Only the preset's transform: short side 256, centre 224, ImageNet's mean and deviation.
     transform = torchvision.models.ResNet50_Weights.IMAGENET1K_V1.transforms()
     folder = torchvision.datasets.ImageFolder(data / "imagenet", transform)

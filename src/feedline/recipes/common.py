@@ -17,6 +17,8 @@ Shards = int | str | None
 
 def order(shuffle: bool, shard_id: int | None, num_shards: Shards) -> dict[str, Any]:
     """A reader's arguments."""
+    if isinstance(shuffle, str):  # a split's name, such as "val", would count as true
+        raise PipelineError(f"A recipe's `train` or `random_shuffle` is True or False, not {shuffle!r}.")
     return {"random_shuffle": shuffle, "shard_id": shard_id, "num_shards": num_shards}
 
 

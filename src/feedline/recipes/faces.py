@@ -47,6 +47,8 @@ def facenet(
 
     `paths` may also be one folder, with a folder for each person.
     """
+    if np.shape(size) not in ((), (2,)):
+        raise PipelineError(f"`size` must be one number, or a height and a width, not {size!r}.")
     height, width = (whole_number("size", side, 1) for side in np.broadcast_to(size, 2).tolist())
     controls, ordering = _checked(control, paths), order(random_shuffle, shard_id, num_shards)
     files, numbers = fn.readers.file(**_file_arguments(paths, labels), **ordering)

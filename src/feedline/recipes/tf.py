@@ -10,7 +10,7 @@ from feedline.recipes.faces import FaceControl, facenet
 from feedline.sources.fixed_length import CIFAR_10
 from feedline.sources.paths import Path, absolute
 
-_AUTOTUNE = -1  # as in tf.data
+_AUTOTUNE = _UNLIMITED = -1  # as in tf.data
 
 
 def input_fn(
@@ -31,14 +31,15 @@ def input_fn(
     """
     from feedline.plugin.tf import FeedlineDataset
 
-    if num_epochs is not None and num_epochs != -1:
-        whole_number("num_epochs", num_epochs, 0)
-    threads = None if num_parallel_calls == _AUTOTUNE else num_parallel_calls
+    epochs = None if num_epochs in (None, _UNLIMITED) else whole_number("num_epochs", num_epochs, 0)
+    threads = (
+        None if num_parallel_calls in (None, _AUTOTUNE) else whole_number("num_parallel_calls", num_parallel_calls, 1)
+    )
     options = {"batch_size": batch_size, "num_threads": threads, "layout": "HWC"} | options
     pipeline = _pipeline(recipe or _recipe_for(data_dir), is_training, data_dir, options)
-    pipeline.set_epoch(initial_epoch)
+    pipeline.set_epoch(whole_number("initial_epoch", initial_epoch, 0))
     dataset = FeedlineDataset(pipeline)
-    return dataset if num_epochs == 1 else dataset.repeat(num_epochs)
+    return dataset if epochs == 1 else dataset.repeat(epochs)
 
 
 def _recipe_for(data_dir: Path) -> str:
