@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/core
 	$(BIN)/feedline demo
 
-test: .venv/dev
+test: .venv/frameworks
 	$(BIN)/pytest
 
 lint: .venv/dev
@@ -26,4 +26,8 @@ bench: .venv/dev
 
 .venv/dev: .venv/core
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/frameworks: .venv/dev requirements-test.txt
+	$(BIN)/pip install --quiet --editable '.[dev]' --requirement requirements-test.txt
 	touch $@
