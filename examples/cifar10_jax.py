@@ -5,6 +5,7 @@ import argparse
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.example_libraries import optimizers
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from feedline import recipes
@@ -12,46 +13,38 @@ from feedline.plugin.jax import FeedlineLoader
 
 
 def first_weights(blocks):
+    """Each block starts as its shortcut alone, so the network trains without normalisation and its statistics."""
     random = np.random.default_rng(0)
 
-    def kernel(inputs, outputs):
-        return random.normal(0, (2 / (9 * inputs)) ** 0.5, (3, 3, inputs, outputs)).astype(np.float32)
+    def layer(inputs, outputs, gain=1, side=3):
+        kernel = random.normal(0, gain * (2 / inputs) ** 0.5 / side, (side, side, inputs, outputs))
+        return jnp.asarray(kernel, jnp.float32), jnp.zeros(outputs)
 
     widths = [width for width in (16, 32, 64) for _ in range(blocks)]
-    pairs = zip([16, *widths], widths, strict=False)
-    return {
-        "stem": kernel(3, 16),
-        "blocks": [(kernel(inputs, outputs), kernel(outputs, outputs)) for inputs, outputs in pairs],
-        "head": np.zeros((64, 10), np.float32),
-    }
+    body = [
+        (layer(inputs, width), layer(width, width, gain=0), layer(inputs, width, side=1) if inputs < width else None)
+        for inputs, width in zip([16, *widths], widths, strict=False)
+    ]
+    return layer(3, 16), body, layer(64, 10, gain=0, side=1)
 
 
-def convolution(features, kernel, stride=1):
-    """With layer normalisation, which keeps no running statistics."""
-    axes = "NHWC", "HWIO", "NHWC"
-    features = jax.lax.conv_general_dilated(features, kernel, (stride, stride), "SAME", dimension_numbers=axes)
-    return jax.nn.standardize(features, axis=(1, 2, 3))
+def convolution(features, layer, stride=1):
+    (kernel, bias), axes = layer, ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(features, kernel, (stride, stride), "SAME", dimension_numbers=axes) + bias
 
 
 @jax.jit
 def resnet(weights, images):
-    features = jax.nn.relu(convolution(images, weights["stem"]))
-    for first, second in weights["blocks"]:
-        inputs, outputs = first.shape[2:]
-        stride = outputs // inputs
-        shortcut = jnp.pad(features[:, ::stride, ::stride], [(0, 0)] * 3 + [(0, outputs - inputs)])
-        features = jax.nn.relu(convolution(jax.nn.relu(convolution(features, first, stride)), second) + shortcut)
-    return features.mean((1, 2)) @ weights["head"]
+    stem, body, head = weights
+    features = jax.nn.relu(convolution(images, stem))
+    for first, second, shortcut in body:
+        change = convolution(jax.nn.relu(convolution(features, first, 2 if shortcut else 1)), second)
+        features = jax.nn.relu(change + (convolution(features, shortcut, 2) if shortcut else features))
+    return convolution(features, head).mean((1, 2))
 
 
 def loss(weights, images, labels):
     return -jnp.take_along_axis(jax.nn.log_softmax(resnet(weights, images)), labels[:, None], 1).mean()
-
-
-@jax.jit
-def step(weights, momentum, rate, images, labels):
-    momentum = jax.tree.map(lambda old, new: 0.9 * old + new, momentum, jax.grad(loss)(weights, images, labels))
-    return jax.tree.map(lambda weight, change: weight - rate * change, weights, momentum), momentum
 
 
 def main():
@@ -69,11 +62,17 @@ def main():
     everywhere = NamedSharding(mesh, PartitionSpec())  # the short last batch need not divide
     testing = FeedlineLoader(recipes.cifar10(arguments.data_dir, train=False, **options), everywhere)
 
-    weights = jax.device_put(first_weights(arguments.blocks), everywhere)
-    momentum = jax.tree.map(jnp.zeros_like, weights)
+    start, update, weights_of = optimizers.adam(optimizers.polynomial_decay(3e-3, arguments.epochs * len(training), 0))
+
+    @jax.jit
+    def step(number, state, images, labels):
+        return number + 1, update(number, jax.grad(loss)(weights_of(state), images, labels), state)
+
+    number, state = jax.device_put((0, start(first_weights(arguments.blocks))), everywhere)
     for epoch in range(arguments.epochs):
         for images, labels in training:
-            weights, momentum = step(weights, momentum, 0.03 * (1 - epoch / arguments.epochs), images, labels)
+            number, state = step(number, state, images, labels)
+        weights = weights_of(state)
         right = sum(int((resnet(weights, images).argmax(1) == labels).sum()) for images, labels in testing)
         print(f"epoch {epoch}: test accuracy {right / len(testing.dataset):.3f}")
 
