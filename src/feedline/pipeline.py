@@ -283,9 +283,9 @@ class Pipeline:
         with self._lock:
             return self._progress.steps if count_peek or self._progress.peek_from is None else 0
 
-    def is_at_start(self) -> bool:
-        """Whether the next batch is the first of epoch 0."""
-        return self._progress.cursor == Cursor(0, 0)
+    def cursor(self) -> Cursor:
+        """For adapters: the epoch and the position up to which batches have been handed out."""
+        return self._progress.cursor
 
     def rewind(self, steps: int) -> None:
         """Take back all but the first `steps` of `steps_taken()`: the next loop goes on from there."""

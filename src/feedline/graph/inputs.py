@@ -81,6 +81,8 @@ class ExternalOp(Op):
     several = False
     runs_on = False
     """Whether `run` starts the next epoch after raising `StopIteration`."""
+    follows_others = False
+    """Whether it is an endless source of samples, of which a batch takes as many as the other sources give."""
 
     def __init__(self, make_supply: Callable[[], Supply], stated: list[Stated]) -> None:
         super().__init__((), *(each.spec() for each in stated))

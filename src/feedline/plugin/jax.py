@@ -1,5 +1,6 @@
 """Feeding JAX."""
 
+import collections
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from feedline.plugin.extras import require
 from feedline.plugin.loader import Loader
 from feedline.plugin.outputs import (
     as_lists,
+    has_reader,
     is_text,
     known_batch_sizes,
     output_specs,
@@ -60,18 +62,25 @@ class FeedlineLoader(Loader):
                 f"Output {key!r} is {spec}, whose samples may differ in shape, so it cannot be sharded. "
                 "Resize or pad it to a fixed shape, or give it None in a tuple or dict of shardings."
             )
-        sizes = known_batch_sizes(self.pipeline)
         if sharding.is_fully_addressable:
-            for size in sizes:
+            for size in known_batch_sizes(self.pipeline):
                 _check_divides(key, (size, *spec.shape), sharding)
-        elif not sharding.is_fully_replicated:
-            if sizes and self.pipeline.planned_order().num_shards == 1:
-                raise PipelineError(
-                    "This sharding spans several processes, but each would read all the data. "
-                    "Pass the reader shard_id=jax.process_index(), num_shards=jax.process_count()."
-                )
-            if len(sizes) > 1 or self.pipeline.definition().options.on_error == "skip":
-                raise PipelineError(f"A global array needs equal batches from every process. {_WHOLE_BATCHES}")
+        elif has_reader(self.pipeline):
+            self._check_across_processes(sharding, 1 + len(spec.shape))
+
+    def _check_across_processes(self, sharding: Sharding, rank: int) -> None:
+        """JAX takes on trust that each process gives its own rows, and that those with the same rows agree."""
+        rows = _rows_by_process(sharding, rank)
+        parts, options = sorted(set(rows.values())), self.pipeline.definition().options
+        if self.pipeline.planned_order().num_shards != len(parts):
+            raise PipelineError(
+                f"This sharding cuts a batch into {len(parts)} part(s) over its processes, so this one's reader needs "
+                f"shard_id={parts.index(rows[jax.process_index()])}, num_shards={len(parts)}."
+            )
+        if len(parts) < len(rows) and options.seed is None:
+            raise PipelineError("Processes that hold the same rows must make the same. Give their pipelines one `seed`.")
+        if len(parts) > 1 and (len(known_batch_sizes(self.pipeline)) > 1 or options.on_error == "skip"):
+            raise PipelineError(f"A global array needs equal batches from every process. {_WHOLE_BATCHES}")
 
     def _convert(self, batch: Any) -> Any:
         return shaped_like(batch, map(_put, self._keys, values_of(batch), self._shardings))
@@ -83,6 +92,14 @@ def _as_sharding(given: Any) -> Sharding | None:
     if given is not None and not isinstance(given, Sharding):
         raise TypeError(f"`sharding` takes a jax.sharding.Sharding or a device, not {given!r}.")
     return given
+
+
+def _rows_by_process(sharding: Sharding, rank: int) -> dict[int, tuple[int, ...]]:
+    """Where each one's rows start, in an array that any sharding over these devices divides."""
+    starts = collections.defaultdict(set)
+    for device, index in sharding.devices_indices_map((len(sharding.device_set),) * rank).items():
+        starts[device.process_index].add(index[0].start or 0)
+    return {process: tuple(sorted(own)) for process, own in starts.items()}
 
 
 def _check_divides(key: int | str, shape: tuple[Any, ...], sharding: Sharding) -> None:

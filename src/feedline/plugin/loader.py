@@ -6,7 +6,7 @@ from typing import Any
 
 from feedline.graph.arguments import whole_number
 from feedline.pipeline import Pipeline
-from feedline.plugin.outputs import checked_pipeline
+from feedline.plugin.outputs import checked_pipeline, has_reader
 
 
 class EpochSampler:
@@ -45,21 +45,35 @@ class DataSetSummary:
 class Loader(abc.ABC):
     """It reads nothing until it is used, since some trainers start their ranks after making it."""
 
+    batch_sampler = None  # Lightning expects it beside a sampler
+
     def __init__(self, pipe: Pipeline) -> None:
         self.pipeline = checked_pipeline(pipe)
         self.sampler, self.dataset = EpochSampler(pipe), DataSetSummary(pipe)
-        self._trainer_reads_ahead = self._is_in_epoch = False
+        self._trainer_reads_ahead = self._is_in_epoch = self._is_restored = False
 
     @abc.abstractmethod
     def _convert(self, batch: Any) -> Any: ...
 
     def __iter__(self) -> Iterator[Any]:
+        self._follow_announcement()
+        return self._epoch()
+
+    def _follow_announcement(self) -> None:
         if self.sampler.announced is not None:
             self.set_epoch(self.sampler.announced)
+
+    def _epoch(self) -> Iterator[Any]:
+        # Lightning makes its first iterator and then announces. After a stop at `max_steps` it announces the next
+        # epoch, yet takes only as many steps as the restored one has left.
+        if self._is_restored and self.pipeline.cursor().position:
+            self.sampler.announced = None
+        self._follow_announcement()
+        self._is_restored = False
         for step, batch in enumerate(self.pipeline):
             self._is_in_epoch = True
             yield self._convert(batch)
-            if step == 0 and self.sampler.announced is not None:
+            if step == 0 and self.sampler.announced is not None and not has_reader(self.pipeline):
                 # The trainer took a batch before it began the epoch, so it always holds one that it has not trained on.
                 self._trainer_reads_ahead, self.sampler.announced = True, None
         self._is_in_epoch = False
@@ -87,7 +101,7 @@ class Loader(abc.ABC):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.pipeline.load_state_dict(state)
-        self.sampler.announced, self._is_in_epoch = None, False
+        self.sampler.announced, self._is_in_epoch, self._is_restored = None, False, True
 
     def close(self) -> None:
         self.pipeline.close()

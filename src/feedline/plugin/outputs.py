@@ -67,12 +67,9 @@ def external_sources(pipeline: Pipeline) -> list[ExternalOp]:
 
 def is_always_full(pipeline: Pipeline) -> bool:
     """Whether every batch has `batch_size` samples, even after a resume with another."""
-    last_batch = pipeline.planned_order().last_batch
-    if pipeline.definition().options.on_error == "skip":
+    if pipeline.definition().options.on_error == "skip" or pipeline.planned_order().last_batch == "partial":
         return False
-    if has_reader(pipeline):
-        return last_batch != "partial"
-    return all(last_batch == "drop" and not op.batch for op in external_sources(pipeline))
+    return has_reader(pipeline) or not any(op.batch for op in external_sources(pipeline))
 
 
 def known_batch_sizes(pipeline: Pipeline) -> set[int]:

@@ -145,8 +145,17 @@ class Feeder:
         except StopIteration:
             pass
 
+    def _gather(self, feed: Feed) -> None:
+        for op in sorted(feed.items, key=lambda op: op.follows_others):
+            items = feed.items[op]
+            if op.follows_others and feed.columns:
+                count = min(len(columns[0]) for columns in feed.columns.values())
+                self.supplies[op].give_back(items[count:])
+                del items[count:]
+            feed.columns[op] = _columns(op, items) if items else [[]]
+
     def _count(self, feed: Feed, schedule: Schedule) -> None:
-        feed.columns = {op: _columns(op, items) if items else [[]] for op, items in feed.items.items()}
+        self._gather(feed)
         counts, most = (
             {len(column) for columns in feed.columns.values() for column in columns},
             len(feed.samples.indices),

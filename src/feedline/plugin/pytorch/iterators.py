@@ -78,6 +78,8 @@ class _Samplers:
 class GenericIterator:
     """With an `output_map`, DALI's batches: a list with a dict for each pipeline. Without, rocAL's: a tuple."""
 
+    batch_sampler = None  # Lightning expects it beside a sampler
+
     def __init__(
         self,
         pipes: Pipeline | Sequence[Pipeline],
@@ -96,6 +98,8 @@ class GenericIterator:
         self.pipelines = [checked_pipeline(pipe) for pipe in (pipes if isinstance(pipes, Sequence) else [pipes])]
         if not self.pipelines or (output_map is None and len(self.pipelines) > 1):
             raise PipelineError("Give one pipeline, or several with an `output_map`.")
+        if len(set(self.pipelines)) < len(self.pipelines):
+            raise PipelineError("A pipeline is given twice, but serves one loop at a time. Make one for each shard.")
         if isinstance(output_map, str):
             raise PipelineError(f"`output_map` is a list with a name for each output, not {output_map!r}.")
         if last_batch_policy is not None:
@@ -131,9 +135,11 @@ class GenericIterator:
     def _epoch(self) -> Iterator[Any]:
         if all(map(has_reader, self.pipelines)):
             len(self)  # unequal ones fail now, rather than at the end
-        for batches in zip(*self._loaders, strict=True):
-            moved = [self._moved(batch) for batch in batches]
-            yield moved if isinstance(moved[0], dict) else moved[0]
+        return map(self._step, zip(*self._loaders, strict=True))
+
+    def _step(self, batches: tuple[Any, ...]) -> Any:
+        moved = [self._moved(batch) for batch in batches]
+        return moved if isinstance(moved[0], dict) else moved[0]
 
     def _moved(self, value: Any) -> Any:
         if self._device.type == "cpu" or isinstance(value, list):

@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 
+from feedline.core.errors import PipelineError
 from feedline.pipeline import Pipeline
 
 
@@ -23,8 +24,13 @@ class TrainedSteps(keras.callbacks.Callback):
         if self._is_first_epoch:  # other callbacks restore checkpoints as training begins
             self._is_first_epoch = False
             self._pipeline.rewind(self.steps)
-            if epoch and self._pipeline.is_at_start():
+            if epoch and self._pipeline.cursor() == (0, 0):
                 self._pipeline.set_epoch(epoch)
+            if self.params.get("steps") is None and self._pipeline.cursor().position:
+                raise PipelineError(
+                    "Keras would take the length of this part of an epoch for that of every epoch. "
+                    "Give fit() the data set's repeat(), and `steps_per_epoch`."
+                )
         self._before_epoch = self.steps
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:

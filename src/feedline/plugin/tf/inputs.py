@@ -37,19 +37,31 @@ def with_inputs(pipeline: Pipeline, input_datasets: Mapping[str, Any] | None) ->
     if not fed:
         return pipeline, tf.data.UNKNOWN_CARDINALITY
     outputs, options = pipeline.definition()
-    changes, counts = {}, []
+    changes, counts, endless = {}, [], set()
     for op in fed:
         each = _completed(op, given[str(op.name)])
         changes[op.call] = _arguments(op, each, options.batch_size)
         batches = each.dataset if each.batch else each.dataset.batch(options.batch_size, options.last_batch == "drop")
-        counts.append(int(batches.cardinality()) if tf.executing_eagerly() else tf.data.UNKNOWN_CARDINALITY)
+        counts.append(int(_value_of(batches.cardinality())))
+        if counts[-1] == tf.data.INFINITE_CARDINALITY and not each.batch:
+            endless.add(op.name)
     if tf.data.UNKNOWN_CARDINALITY in counts or len(fed) < len(sources):
         steps = tf.data.UNKNOWN_CARDINALITY
     else:
         steps = min((count for count in counts if count >= 0), default=tf.data.INFINITE_CARDINALITY)
     if steps == 0:
         raise PipelineError("The `input_datasets` do not make one batch.")
-    return pipeline.variant(rebuilt(outputs, changes)), steps
+    reading = pipeline.variant(rebuilt(outputs, changes))
+    for op in external_sources(reading):
+        op.follows_others = op.name in endless
+    return reading, steps
+
+
+def _value_of(tensor: tf.Tensor) -> Any:
+    if tf.executing_eagerly():
+        return tensor.numpy()
+    with tf.compat.v1.Session() as session:
+        return session.run(tensor)
 
 
 def _completed(op: ExternalOp, given: Any) -> Input:

@@ -8,6 +8,7 @@ import tensorflow as tf
 from feedline.core.errors import PipelineError
 from feedline.pipeline import Pipeline
 from feedline.plugin.outputs import checked_pipeline, values_of
+from feedline.plugin.tf.errors import raise_printable
 from feedline.plugin.tf.options import pipeline_options
 from feedline.plugin.tf.signature import Signature
 
@@ -41,10 +42,15 @@ def iterator_op(
         )
     missing = len(running.definition().outputs) - len(sparse)  # DALI lets this list stop short
     signature = Signature(running, dtypes or None, shapes or None, ragged or None, [*sparse, *[False] * missing])
+
+    def fetch() -> list[Any]:
+        try:
+            return signature.split(running.run())
+        except Exception as error:
+            raise_printable(error)
+
     with tf.device("/CPU:0"):
-        parts = tf.numpy_function(
-            lambda: signature.split(running.run()), [], [part.dtype for part in signature.parts], name=name
-        )
+        parts = tf.numpy_function(fetch, [], [part.dtype for part in signature.parts], name=name)
         outputs = signature.join(tf.nest.flatten(parts))
     return list(values_of(outputs)) if isinstance(outputs, tuple | dict) else [outputs]
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from feedline.pipeline import Pipeline
+from feedline.plugin.tf.errors import raise_printable
 from feedline.plugin.tf.signature import Signature
 
 NO_PASS = 0
@@ -35,10 +36,10 @@ class Passes:
         with self._lock:
             try:
                 return self._end if self._is_exiting else self._next(number, runs_ahead)
-            except Exception:
+            except Exception as error:
                 if self._is_exiting:
                     return self._end
-                raise
+                raise_printable(error)
             finally:
                 self._last_call = time.monotonic()
 
