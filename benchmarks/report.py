@@ -38,13 +38,18 @@ def markdown(rows: dict[str, Row]) -> str:
         for workload, row in rows.items()
         if workload in RECORDS and "train" in rows
     ]
+    adapters = [
+        {"share of the bare rate / ratio to the framework's loader": workload} | _adapters(row)
+        for workload, row in rows.items()
+        if any(CONTENDERS[name].bare and outcome.rates for name, outcome in row.items())
+    ]
     errors = [
         failure(f"{name} failed on {workload}", outcome.error)
         for workload, row in rows.items()
         for name, outcome in row.items()
         if outcome.error
     ]
-    return "\n\n".join([*(table(records) for records in (rates, ratios, shares) if records), *errors])
+    return "\n\n".join([*(table(records) for records in (rates, ratios, shares, adapters) if records), *errors])
 
 
 def failure(heading: str, error: str) -> str:
@@ -64,19 +69,29 @@ def _rate(outcome: Outcome) -> str:
 def _ratios(row: Row) -> dict[str, str]:
     medians = {name: outcome.median for name, outcome in row.items() if outcome.median}
     fastest = max((name for name in medians if CONTENDERS[name].is_peer), key=medians.__getitem__, default="-")
-
-    def ratio(name: str, peer: str) -> str:
-        return f"{medians[name] / medians[peer]:.2f}x" if name in medians and peer in medians else "-"
-
-    ours = [name for name in row if not CONTENDERS[name].is_peer]
-    return {"fastest peer": fastest} | {name: f"{ratio(name, 'dali')} / {ratio(name, fastest)}" for name in ours}
+    return {"fastest peer": fastest} | {
+        name: f"{_ratio(row[name], row.get('dali'))} / {_ratio(row[name], row.get(fastest))}" for name in _bare(row)
+    }
 
 
 def _shares(row: Row, folder: Row) -> dict[str, str]:
-    def share(rate: float | None, folder_rate: float | None) -> str:
-        return f"{rate / folder_rate:.0%}" if rate and folder_rate else "-"
+    return {name: _ratio(row[name], folder[name], "{:.0%}") for name in _bare(row)}
 
-    return {name: share(row[name].median, folder[name].median) for name in row if not CONTENDERS[name].is_peer}
+
+def _adapters(row: Row) -> dict[str, str]:
+    return {
+        name: f"{_ratio(outcome, row.get(adapter.bare), '{:.0%}')} / {_ratio(outcome, row.get(adapter.native))}"
+        for name, outcome in row.items()
+        if (adapter := CONTENDERS[name]).bare
+    }
+
+
+def _bare(row: Row) -> list[str]:
+    return [name for name in row if not CONTENDERS[name].is_peer and not CONTENDERS[name].bare]
+
+
+def _ratio(outcome: Outcome, other: Outcome | None, form: str = "{:.2f}x") -> str:
+    return form.format(outcome.median / other.median) if outcome.median and other and other.median else "-"
 
 
 def table(records: list[dict[str, str]]) -> str:

@@ -4,7 +4,8 @@ A contender's module has a generator `batches(job, **options)` of `(images, *tar
 epochs, so a small data set costs nobody a restart. Only the process that times a contender imports its module.
 """
 
-from dataclasses import dataclass, field
+import importlib.util
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 FOLDERS = ("train", "val", "tiny", "web", "photos", "progressive", "png", "webp")
@@ -18,10 +19,14 @@ class Contender:
     options: dict[str, Any] = field(default_factory=dict)
     warm_up_epochs: int = 1
     channels_last: bool = False
+    bare: str | None = None
+    """For an adapter, the contender that runs its pipeline alone."""
+    native: str | None = None
+    """For an adapter, its framework's own loader."""
 
     @property
     def is_peer(self) -> bool:
-        return self.module != "feedline_pipeline"
+        return not self.module.startswith("feedline_")
 
 
 FEEDLINE_DECODES = (*FOLDERS, *RECORDS, "ssd", "instances", "semantic")
@@ -36,4 +41,26 @@ CONTENDERS = {
     "feedline-later": Contender("feedline_pipeline", FEEDLINE_DECODES, warm_up_epochs=5),
     "feedline-decoded": Contender("feedline_pipeline", FEEDLINE_DECODES, {"cache": "decoded"}, warm_up_epochs=2),
     "feedline-draft": Contender("feedline_pipeline", ("photos",), {"cache": "none", "draft": True}),
+}
+
+
+def _through(adapter: str, bare: str, native: str) -> Contender:
+    alone = CONTENDERS[bare]
+    return replace(
+        alone,
+        module="feedline_adapters",
+        workloads=tuple(name for name in ("train", "val", "cifar") if name in alone.workloads),
+        options=alone.options | {"adapter": adapter},
+        bare=bare,
+        native=native,
+    )
+
+
+# Adapter, package and native loader. JAX has no loader, and its examples use tf.data.
+_ADAPTERS = (("tf", "tensorflow", "tf.data"), ("pytorch", "torch", "torchvision"), ("jax", "jax", "tf.data"))
+CONTENDERS |= {
+    f"{adapter}-{visit}": _through(adapter, f"feedline-{visit}", native)
+    for visit in ("first", "later")
+    for adapter, package, native in _ADAPTERS
+    if importlib.util.find_spec(package)
 }

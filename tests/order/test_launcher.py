@@ -28,6 +28,8 @@ def launch(monkeypatch):
         ({"SLURM_PROCID": 6, "SLURM_STEP_NUM_TASKS": 8, "SLURM_STEP_TASKS_PER_NODE": "4(x2)"}, Ranks(6, 8, 2, 4)),
         ({"SLURM_PROCID": 0, "SLURM_NTASKS": 8}, Ranks(0, 1, 0, 1)),  # a batch script, without srun
         ({"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 1, "RANK": 1, "WORLD_SIZE": 2}, Ranks(1, 2, 1, 2)),
+        ({"NODE_RANK": 0, "LOCAL_RANK": 1, "WORLD_SIZE": 2}, Ranks(1, 2, 1, 2)),  # Lightning
+        ({"NODE_RANK": 1, "LOCAL_RANK": 1, "WORLD_SIZE": 4}, Ranks(None, 4, 1, 4)),
         ({"RANK": "", "WORLD_SIZE": "many"}, Ranks(0, 1, 0, 1)),
     ],
 )

@@ -39,9 +39,15 @@ def test_each_device_has_its_rows():
 
 def test_a_sharding_for_each_output():
     boxes, last = uneven([(2, 4), (0, 4), (1, 4), (3, 4)]), jax.devices("cpu")[-1]
-    pipeline = pipeline_of(fn.readers.arrays({"x": np.arange(4), "all": np.arange(4), "boxes": boxes, "names": list("abcd")}))
+    pipeline = pipeline_of(
+        fn.readers.arrays({"x": np.arange(4), "all": np.arange(4), "boxes": boxes, "names": list("abcd")})
+    )
     (batch,) = FeedlineLoader(pipeline, {"x": over_devices("data"), "all": over_devices(), "boxes": last})
-    assert (batch["x"].sharding, batch["all"].is_fully_replicated, batch["names"]) == (over_devices("data"), True, list("abcd"))
+    assert (batch["x"].sharding, batch["all"].is_fully_replicated, batch["names"]) == (
+        over_devices("data"),
+        True,
+        list("abcd"),
+    )
     assert [(each.device, each.tolist()) for each in batch["boxes"]] == [(last, each.tolist()) for each in boxes]
 
 

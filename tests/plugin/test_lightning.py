@@ -88,7 +88,8 @@ def test_every_checkpoint_resumes_as_the_unbroken_run(tmp_path, adapter, make, w
 
     bare = make()
     expected = [label for _ in range(3) for _, batch in bare for label in batch.tolist()]
-    saver = ModelCheckpoint(tmp_path, save_top_k=-1, every_n_train_steps=1 if when == "each step" else None)
+    timing = {"each step": {"every_n_train_steps": 1}, "each validation": {"save_on_train_epoch_end": False}}
+    saver = ModelCheckpoint(tmp_path, save_top_k=-1, **timing.get(when, {}))
     assert run(0, saver=saver) == expected
     checkpoints = sorted(tmp_path.glob("epoch=[01]*.ckpt"))
     assert len(checkpoints) == (2 if when == "each epoch" else 6)
@@ -98,8 +99,13 @@ def test_every_checkpoint_resumes_as_the_unbroken_run(tmp_path, adapter, make, w
 
 def test_shortened_epochs_follow_the_trainer(tmp_path):
     expected = [label for epoch in range(3) for label in order(3)[20 * epoch :][:8]]
-    assert fit(FeedlineLoader(counting()), saver=ModelCheckpoint(tmp_path, save_top_k=-1), limit_train_batches=2).seen == expected
-    assert fit(FeedlineLoader(counting()), resume=tmp_path / "epoch=0-step=2.ckpt", limit_train_batches=2).seen == expected
+    assert (
+        fit(FeedlineLoader(counting()), saver=ModelCheckpoint(tmp_path, save_top_k=-1), limit_train_batches=2).seen
+        == expected
+    )
+    assert (
+        fit(FeedlineLoader(counting()), resume=tmp_path / "epoch=0-step=2.ckpt", limit_train_batches=2).seen == expected
+    )
 
 
 def test_a_run_that_ended_at_max_steps_goes_on(tmp_path):

@@ -70,7 +70,9 @@ def test_channels_last(root):
 
     (last, _), (first, _) = next(iter(FeedlineLoader(make("HWC"), channels_last=True))), make("CHW").run()
     assert last.is_contiguous(memory_format=torch.channels_last) and np.array_equal(last, first)
-    (whole,) = next(iter(FeedlineLoader(pipeline_of(fn.decoders.image(fn.readers.file(file_root=root)[0])), channels_last=True)))
+    (whole,) = next(
+        iter(FeedlineLoader(pipeline_of(fn.decoders.image(fn.readers.file(file_root=root)[0])), channels_last=True))
+    )
     assert [image.shape for image in whole] == [(3, 24, 32)] * 4
     with pytest.raises(PipelineError, match='output_layout="HWC"'):
         next(iter(FeedlineLoader(make("CHW"), channels_last=True)))
@@ -137,7 +139,9 @@ def test_dalis_loop():
         iterator.reset()
         assert [list(each) for each in steps[0]] == [["data", "label"]] * 2 and steps[0][0]["label"].shape == (4, 1)
         for shard in range(2):
-            assert [label for step in steps for label in step[shard]["label"].squeeze(-1).tolist()] == labels(bare[shard])
+            assert [label for step in steps for label in step[shard]["label"].squeeze(-1).tolist()] == labels(
+                bare[shard]
+            )
 
 
 def test_rocals_loop_pads_boxes_with_zeros():

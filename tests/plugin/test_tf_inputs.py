@@ -60,7 +60,9 @@ def test_uneven_pictures_with_an_endless_argument():
         "images": Input(generated(pictures, (None, None, 3)), layout="HWC"),
         "width": Dataset.from_tensors(5.0).repeat(),
     }
-    dataset = FeedlineDataset(pipeline_of(fn.crop(images, crop_h=7, crop_w=width, crop_pos_x=0, crop_pos_y=0)), input_datasets=inputs)
+    dataset = FeedlineDataset(
+        pipeline_of(fn.crop(images, crop_h=7, crop_w=width, crop_pos_x=0, crop_pos_y=0)), input_datasets=inputs
+    )
     assert dataset.cardinality() == tf.data.UNKNOWN_CARDINALITY
     assert [image for (batch,) in dataset for image in batch.to_list()] == [each[:7, :5].tolist() for each in pictures]
 
@@ -70,8 +72,12 @@ def test_encoded_files(batch):
     files = [encode(picture(16, 24, seed)) for seed in range(5)]
     strings = Dataset.from_tensor_slices(files)
     pipeline = pipeline_of(fn.decoders.image(fn.external_source(name="files")))
-    dataset = FeedlineDataset(pipeline, input_datasets={"files": Input(strings.batch(4) if batch else strings, batch=batch)})
-    assert [image for (images,) in dataset for image in images.to_list()] == [pillow_rgb(file).tolist() for file in files]
+    dataset = FeedlineDataset(
+        pipeline, input_datasets={"files": Input(strings.batch(4) if batch else strings, batch=batch)}
+    )
+    assert [image for (images,) in dataset for image in images.to_list()] == [
+        pillow_rgb(file).tolist() for file in files
+    ]
 
 
 def test_ragged_batches():
@@ -91,7 +97,10 @@ def test_beside_a_reader_and_fed_by_another_pipeline():
 def test_an_endless_input_and_the_users_pipeline_stays_as_it_was():
     pipeline = doubling()
     dataset = FeedlineDataset(pipeline, input_datasets={"x": Dataset.range(3).repeat()})
-    assert (dataset.cardinality(), rows(dataset.take(2))) == (tf.data.INFINITE_CARDINALITY, [[0, 2, 4, 0], [2, 4, 0, 2]])
+    assert (dataset.cardinality(), rows(dataset.take(2))) == (
+        tf.data.INFINITE_CARDINALITY,
+        [[0, 2, 4, 0], [2, 4, 0, 2]],
+    )
     assert pipeline.run(x=[1, 2])[0].tolist() == [2, 4]
 
 
@@ -101,7 +110,10 @@ def test_a_source_of_its_own_may_have_several_outputs_and_restart():
 
     dataset = FeedlineDataset(pipeline_of(*fn.external_source(pairs, num_outputs=2, batch=False, cycle="raise")))
     for _ in range(2):
-        assert [(a.tolist(), b.tolist()) for a, b in dataset.as_numpy_iterator()] == [([0, 1, 2, 3], [0, -1, -2, -3]), ([4], [-4])]
+        assert [(a.tolist(), b.tolist()) for a, b in dataset.as_numpy_iterator()] == [
+            ([0, 1, 2, 3], [0, -1, -2, -3]),
+            ([4], [-4]),
+        ]
 
 
 def test_an_endless_input_gives_as_many_samples_as_the_others():

@@ -34,7 +34,11 @@ def test_sparse_outputs_and_a_list_that_stops_short():
     boxes = uneven([(2, 4), (0, 4), (1, 4)])
     _, [(sparse, dense)] = session_runs(1, pipeline=of_columns(boxes, np.arange(3)), sparse=[True])
     assert (sparse.dense_shape.tolist(), dense.tolist()) == ([3, 2, 4], [0, 1, 2])
-    assert [boxes[row][box, side] for row, box, side in sparse.indices] == sparse.values.tolist() == np.concatenate(boxes).ravel().tolist()
+    assert (
+        [boxes[row][box, side] for row, box, side in sparse.indices]
+        == sparse.values.tolist()
+        == np.concatenate(boxes).ravel().tolist()
+    )
 
 
 @pytest.mark.parametrize("wrap", [tf.function, lambda function: function])

@@ -31,6 +31,8 @@ def _number(variable: str) -> int | None:
 def launched_ranks() -> Ranks:
     known = ([_number(variable) for variable in variables] for variables in _VARIABLES)
     rank, world_size, local_rank, local_size = next((values for values in known if values[1]), [0, 1, None, None])
+    if rank is None and _number("NODE_RANK") == 0:  # Lightning's own launcher says no more until its group is made
+        rank = local_rank
     distributed = sys.modules.get("torch.distributed")
     if distributed is not None and distributed.is_available() and distributed.is_initialized():
         rank, world_size = distributed.get_rank(), distributed.get_world_size()

@@ -78,7 +78,9 @@ class FeedlineLoader(Loader):
                 f"shard_id={parts.index(rows[jax.process_index()])}, num_shards={len(parts)}."
             )
         if len(parts) < len(rows) and options.seed is None:
-            raise PipelineError("Processes that hold the same rows must make the same. Give their pipelines one `seed`.")
+            raise PipelineError(
+                "Processes that hold the same rows must make the same. Give their pipelines one `seed`."
+            )
         if len(parts) > 1 and (len(known_batch_sizes(self.pipeline)) > 1 or options.on_error == "skip"):
             raise PipelineError(f"A global array needs equal batches from every process. {_WHOLE_BATCHES}")
 

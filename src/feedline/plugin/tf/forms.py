@@ -100,7 +100,9 @@ class RaggedRows(Form):
 
     def split(self, batch: Batch) -> list[np.ndarray]:
         ragged = self._as_ragged(batch)
-        lengths = (np.repeat(ragged.shapes[:, axis], ragged.shapes[:, :axis].prod(axis=1)) for axis in range(self._rank))
+        lengths = (
+            np.repeat(ragged.shapes[:, axis], ragged.shapes[:, :axis].prod(axis=1)) for axis in range(self._rank)
+        )
         splits = [np.concatenate([[0], each.cumsum()]) for each in lengths]
         return [self._typed(ragged.values).reshape(splits[-1][-1], *self.shape[self._rank + 1 :]), *splits]
 

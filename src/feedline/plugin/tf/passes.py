@@ -1,6 +1,8 @@
 """The Python end of a data set: each of TensorFlow's iterators is one loop over the pipeline."""
 
 import atexit
+import ctypes
+import gc
 import threading
 import time
 import weakref
@@ -8,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from feedline.pipeline import Pipeline
 from feedline.plugin.tf.errors import raise_printable
@@ -28,16 +31,16 @@ class Passes:
         self._lock = threading.Lock()
         self._number, self._given = NO_PASS, 0
         self._loop: Iterator[Any] = iter(())
-        self._is_exiting, self._last_call = False, 0.0
+        self.is_exiting, self._last_call = False, 0.0
         _alive.add(self)
 
     def next(self, number: int, runs_ahead: bool) -> list[np.ndarray]:
         """The pass's number, and the parts of its next batch."""
         with self._lock:
             try:
-                return self._end if self._is_exiting else self._next(number, runs_ahead)
+                return self._end if self.is_exiting else self._next(number, runs_ahead)
             except Exception as error:
-                if self._is_exiting:
+                if self.is_exiting:
                     return self._end
                 raise_printable(error)
             finally:
@@ -60,15 +63,8 @@ class Passes:
             next(self._loop, None)
         return [np.array(self._number), *parts]
 
-    def end_for_good(self) -> None:
-        """A thread of TensorFlow's that is in Python while the interpreter shuts down aborts or hangs the process."""
-        self._is_exiting = True
-        self.pipeline.close()
-        deadline = time.monotonic() + _MOST_SECONDS_AT_EXIT
-        while time.monotonic() < deadline and (
-            self._lock.locked() or time.monotonic() < self._last_call + _QUIET_SECONDS
-        ):
-            time.sleep(_QUIET_SECONDS)
+    def is_in_use(self) -> bool:
+        return self._lock.locked() or time.monotonic() < self._last_call + _QUIET_SECONDS
 
 
 _alive: "weakref.WeakSet[Passes]" = weakref.WeakSet()
@@ -76,5 +72,17 @@ _alive: "weakref.WeakSet[Passes]" = weakref.WeakSet()
 
 @atexit.register
 def _end_all() -> None:
-    for passes in list(_alive):
-        passes.end_for_good()
+    """A thread of TensorFlow's that is in Python while the interpreter shuts down aborts or hangs the process."""
+    everyone, deadline = list(_alive), time.monotonic() + _MOST_SECONDS_AT_EXIT
+    for passes in everyone:
+        passes.is_exiting = True
+    while any(passes.is_in_use() for passes in everyone):
+        if time.monotonic() > deadline:
+            return _never_free_iterators()
+        time.sleep(_QUIET_SECONDS)
+
+
+def _never_free_iterators() -> None:
+    """Freeing one waits for its prefetch, which is stuck in a source or on storage."""
+    owners = tf.data.Iterator, tf.distribute.DistributedIterator, tf.compat.v1.Session
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object([each for each in gc.get_objects() if issubclass(type(each), owners)]))
