@@ -4,7 +4,7 @@ from PIL import Image
 
 from feedline import DataError, Pipeline, PipelineError, recipes, types
 from feedline.recipes import FaceControl
-from tests.helpers import encode, picture, write_files
+from tests.helpers import encode, picture, run_script, write_files
 from tests.recipes.support import epoch, labelled_files, with_draws, write_class_folders
 
 SIZE = 24, 20
@@ -57,6 +57,22 @@ def test_a_control_for_each_equals_tensorflows(tmp_path, controls):
     paths = faces(tmp_path, ANY)
     pairs = [(path, control) for control in controls for path in (paths[: len(LARGE)] if control & 2 else paths)]
     check_against_tensorflow(*map(list, zip(*pairs, strict=True)))
+
+
+def test_real_photographs_turn_within_a_level_of_pillow(data):
+    paths = sorted((data / "imagenet").glob("*/*"))[::30]
+    control = FaceControl.RANDOM_ROTATE | FaceControl.FIXED_STANDARDIZATION
+    for image, _, angle, index in with_draws(recipes.facenet, paths, control=control, size=64, layout="HWC"):
+        turned = np.asarray(Image.open(paths[index]).convert("RGB").rotate(float(angle), Image.Resampling.BICUBIC))
+        top, left = ((length - 64) // 2 for length in turned.shape[:2])
+        errors = np.abs(image * 128 + 127.5 - turned[top : top + 64, left : left + 64])
+        assert errors.max() <= 1 and errors.mean() < 0.01
+
+
+def test_a_serialised_rotation_runs_in_another_process(tmp_path):
+    pipeline = recipes.facenet(faces(tmp_path, LARGE), control=[1, 0, 7, 9], size=SIZE, batch_size=4, seed=0)
+    load = "import sys, feedline; print(feedline.Pipeline.deserialize(sys.argv[1]).run()[0].tobytes().hex())"
+    assert bytes.fromhex(run_script(load, pipeline.serialize()).stdout) == pipeline.run()[0].tobytes()
 
 
 def test_the_draws_cover_facenets_ranges(tmp_path):

@@ -13,9 +13,10 @@ from feedline.definition import pipeline_def
 from feedline.graph.arguments import whole_number
 from feedline.graph.node import Node
 from feedline.recipes.common import Shards, normalised, order, random_position, standardised
+from feedline.recipes.face_rotation import rotate_face
 from feedline.sources.listing import folders_in
 from feedline.sources.paths import Path, absolute
-from feedline.types import FLOAT, INTERP_CUBIC, DTypeLike
+from feedline.types import FLOAT, DTypeLike
 
 Integers = Sequence[int] | np.ndarray
 
@@ -61,8 +62,7 @@ def facenet(
 
     images = fn.decoders.image(files, adjust_orientation=False)
     if (rotated := has(FaceControl.RANDOM_ROTATE)) is not False:
-        angle = fn.random.uniform(range=(-10, 10))
-        images = fn.rotate(images, angle=angle, keep_size=True, interp_type=INTERP_CUBIC, p=rotated)
+        images = rotate_face(images, angle=fn.random.uniform(range=(-10, 10)), p=rotated)
     if (cropped := has(FaceControl.RANDOM_CROP)) is not False:
         # An image that is too small gets a position too, so that it is `fn.crop` that says what is wrong.
         spare = abs(fn.peek_image_shape(files, adjust_orientation=False)[:2] - [height, width])
