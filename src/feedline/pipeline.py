@@ -279,7 +279,7 @@ class Pipeline:
             self._progress.set_epoch(whole_number("epoch", epoch, 0))
 
     def steps_taken(self, count_peek: bool = True) -> int:
-        """The batches handed out since building or restoring. Those of a loop that may yet be a peek can be left out."""
+        """The batches handed out since building or restoring. What may yet be a peek can be left out."""
         with self._lock:
             return self._progress.steps if count_peek or self._progress.peek_from is None else 0
 

@@ -1,7 +1,9 @@
 import itertools
 
+import numpy as np
 import pytest
 
+from feedline import StateError
 from tests.runtime.support import indices, numbered
 
 
@@ -70,3 +72,31 @@ def test_set_epoch_keeps_a_position_restored_in_that_epoch(orders, epoch, start)
     pipeline.load_state_dict(pipeline.state_dict() | {"epoch": 2, "position": 8})
     pipeline.set_epoch(epoch)
     assert indices(pipeline) == orders[epoch][start:]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_state_or_a_rewind_looks_back_by_steps(seed):
+    size, batch_size, taken = np.random.default_rng(seed).integers([5, 1, 2], [30, 8, 25]).tolist()
+    pipeline, states, batches = numbered(size, batch_size=batch_size), [], []
+    for _ in range(taken):
+        states.append(pipeline.state_dict())
+        batches.append(pipeline.run())
+    assert [pipeline.state_dict(steps) for steps in range(taken + 1)] == [*states, pipeline.state_dict()]
+    with pytest.raises(StateError, match="have been handed out"):
+        pipeline.state_dict(taken + 1)
+    pipeline.rewind(taken // 2)
+    assert indices(pipeline.run() for _ in batches[taken // 2 :]) == indices(batches[taken // 2 :])
+
+
+def test_steps_count_from_a_restore_and_leave_out_a_peek(orders):
+    pipeline = numbered(20)
+    pipeline.run()
+    pipeline.load_state_dict(pipeline.state_dict() | {"epoch": 2, "position": 8})
+    take(pipeline, 1), take(pipeline, 2)
+    assert [pipeline.state_dict(steps)["position"] for steps in range(3)] == [8, 12, 16]
+
+
+def test_behind_a_prefetch_any_unfinished_first_loop_is_a_peek(orders):
+    pipeline = numbered(20)
+    loops = [take(pipeline.start_loop(runs_ahead=True), 3) for _ in range(3)]
+    assert loops == [orders[0][:12], orders[0][:12], orders[1][:12]]

@@ -30,6 +30,8 @@ def test_each_sample_comes_once_in_equal_steps(last_batch):
         assert {len(epoch) for epoch in epochs} == {schedule.steps() for schedule in schedules} == {steps}
         batches = [batch for epoch in epochs for batch in epoch]
         assert all((1 if last_batch == "partial" else batch_size) <= len(b.indices) <= batch_size for b in batches)
+        assert schedules[0].batch_sizes() == {len(batch.indices) for batch in batches}
+        assert schedules[0].shard_size() == max(sum(len(batch.indices) for batch in epoch) for epoch in epochs)
         real = np.concatenate([batch.indices[~batch.padding] for batch in batches]).tolist()
         assert len(real) == len(set(real)) == (size - rest if last_batch == "drop" else size)
         assert all(0 <= index < size for batch in batches for index in batch.indices)

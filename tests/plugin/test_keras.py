@@ -106,6 +106,14 @@ def test_the_callback_follows_the_initial_epoch():
     assert model.seen == order(4)[40:]
 
 
+def test_the_callback_follows_a_backup(tmp_path):
+    (tmp_path / "training_metadata.json").write_text('{"epoch": 2, "batch": 0}')
+    model, dataset = recorder(), FeedlineDataset(counting())
+    model.build((None, 1))
+    model.fit(dataset, epochs=3, callbacks=[dataset.callback(), keras.callbacks.BackupAndRestore(tmp_path)], verbose=0)
+    assert model.seen == order(3)[40:]
+
+
 def test_a_restored_source_of_unknown_length_must_not_shorten_later_epochs():
     samples = [(np.float32(at), np.int64(at)) for at in range(20)]
     model, dataset = recorder(), FeedlineDataset(pipeline_of(*fn.external_source(samples, 2, batch=False)))

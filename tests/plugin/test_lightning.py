@@ -114,6 +114,15 @@ def test_a_run_that_ended_at_max_steps_goes_on(tmp_path):
     assert seen == order(2) + order(4)[60:]  # Lightning counts the two parts as two epochs
 
 
+def test_an_early_stop_ends_the_epoch(tmp_path):
+    class Stopper(ModelCheckpoint):
+        def on_train_batch_end(self, trainer, *_):
+            trainer.should_stop = trainer.global_step == 2
+
+    fit(FeedlineLoader(counting()), saver=Stopper(tmp_path, "last"))
+    assert fit(FeedlineLoader(counting()), resume=tmp_path / "last.ckpt").seen == order(1)[:8] + order(3)[20:]
+
+
 def test_an_error_arrives_whole(tmp_path):
     make, message = with_a_bad_file(tmp_path)
     with pytest.raises(DataError) as raised:

@@ -27,7 +27,7 @@ def free_port():
 @needs("jax")
 def test_jax_processes_make_one_global_array():
     source = """
-        import json, sys, jax
+        import sys, jax
         from jax.sharding import Mesh, NamedSharding, PartitionSpec
         from feedline import PipelineError
         from feedline.plugin.jax import FeedlineLoader
@@ -55,7 +55,7 @@ def test_jax_processes_make_one_global_array():
         assert next(iter(FeedlineLoader(counting(16), whole)))[1].shape == (4,)
         batches = [batch for _, batch in FeedlineLoader(counting(16, own), split)]
         assert [batch.shape for batch in batches] == [(8,)] * 2
-        print(json.dumps([row for batch in batches for shard in batch.addressable_shards for row in shard.data.tolist()]))
+        print([row for batch in batches for shard in batch.addressable_shards for row in shard.data.tolist()])
     """
     port = free_port()
     with concurrent.futures.ThreadPoolExecutor() as pool:
@@ -100,7 +100,8 @@ def test_a_mirrored_strategy_splits_each_batch():
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
         strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
         distributed = strategy.experimental_distribute_dataset(FeedlineDataset(counting(18)))
-        print([label for _ in range(2) for _, batch in distributed for part in batch.values for label in part.numpy().tolist()])
+        parts = [part for _ in range(2) for _, batch in distributed for part in batch.values]
+        print(tf.concat(parts, 0).numpy().tolist())
         loop = iter(strategy.experimental_distribute_dataset(FeedlineDataset(counting()).repeat()))
         next(loop)
     """

@@ -85,7 +85,21 @@ class FeedlineLoader(Loader):
             raise PipelineError(f"A global array needs equal batches from every process. {_WHOLE_BATCHES}")
 
     def _convert(self, batch: Any) -> Any:
-        return shaped_like(batch, map(_put, self._keys, values_of(batch), self._shardings))
+        """JAX holds on to an array for as long as it reads or shares its memory, which keeps it out of the pool."""
+        outputs, local = list(values_of(batch)), []
+        for place, (key, output, sharding) in enumerate(zip(self._keys, outputs, self._shardings, strict=True)):
+            if is_text(output):
+                outputs[place] = as_lists(output)
+            elif sharding is None or sharding.is_fully_addressable:
+                local.append(place)
+                outputs[place] = _on_host(key, output, sharding)
+            else:
+                outputs[place] = jax.make_array_from_process_local_data(sharding, _on_host(key, output, sharding))
+        # One call for all, since it costs more than a small batch does.
+        moved = jax.device_put([outputs[place] for place in local], [self._shardings[place] for place in local])
+        for place, output in zip(local, moved, strict=True):
+            outputs[place] = output
+        return shaped_like(batch, outputs)
 
 
 def _as_sharding(given: Any) -> Sharding | None:
@@ -121,15 +135,9 @@ def _narrowed(key: int | str, array: np.ndarray) -> np.ndarray:
     return narrow
 
 
-def _put(key: int | str, batch: Batch, sharding: Sharding | None) -> Any:
-    """JAX holds on to an array for as long as it reads or shares its memory, which keeps it out of the pool."""
-    if is_text(batch):
-        return as_lists(batch)
+def _on_host(key: int | str, batch: Batch, sharding: Sharding | None) -> Any:
     if isinstance(batch, Ragged):
-        return jax.device_put(list(Ragged(_narrowed(key, batch.values), batch.shapes)), sharding)
-    batch = _narrowed(key, batch)
-    if sharding is not None:
-        if not sharding.is_fully_addressable:
-            return jax.make_array_from_process_local_data(sharding, batch)
+        return list(Ragged(_narrowed(key, batch.values), batch.shapes))
+    if sharding is not None and sharding.is_fully_addressable:
         _check_divides(key, batch.shape, sharding)
-    return jax.device_put(batch, sharding)
+    return _narrowed(key, batch)

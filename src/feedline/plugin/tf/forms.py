@@ -12,6 +12,8 @@ from feedline.core.errors import DataError
 from feedline.core.ragged import Batch, Ragged
 from feedline.plugin.tf.shapes import fitted_shape
 
+FULL_BATCHES = 'State None for an axis that varies. For batches of one size, pass last_batch="drop" or "pad".'
+
 
 class Form(abc.ABC):
     parts: list[tf.TensorSpec]
@@ -39,10 +41,7 @@ class Form(abc.ABC):
         return converted
 
     def _misfit(self, found: object) -> DataError:
-        return DataError(
-            f"Output {self.key!r} has the shape {found}, not {self.shape}. State None for an axis that varies. "
-            'For batches of one size, give the pipeline last_batch="drop" or "pad".'
-        )
+        return DataError(f"Output {self.key!r} has the shape {found}, not {self.shape}. {FULL_BATCHES}")
 
     def _as_ragged(self, batch: Batch) -> Ragged:
         if isinstance(batch, np.ndarray):

@@ -11,7 +11,7 @@ from feedline.core.errors import PipelineError
 from feedline.graph.spec import Spec
 from feedline.pipeline import Pipeline
 from feedline.plugin.outputs import is_always_full, known_batch_sizes, output_specs, per_output, shaped_like, values_of
-from feedline.plugin.tf.forms import Dense, Form, RaggedRows, Sparse
+from feedline.plugin.tf.forms import FULL_BATCHES, Dense, Form, RaggedRows, Sparse
 from feedline.plugin.tf.shapes import fitted_shape
 
 
@@ -69,10 +69,8 @@ def _form(pipeline: Pipeline, key: int | str, spec: Spec, dtype: Any, shape: Any
         for size in sorted(known_batch_sizes(pipeline)):
             if fitted_shape((size, *sample), stated) is None:
                 is_short = fitted_shape((pipeline.batch_size, *sample), stated) is not None
-                raise PipelineError(
-                    f"Output {key!r} has the shape {(size, *sample)}{' at the end of an epoch' * is_short}, not {stated}."
-                    + ' State None for the batch, or pass last_batch="drop" or "pad".' * is_short
-                )
+                advice = f" That is the batch at the end of an epoch. {FULL_BATCHES}" if is_short else ""
+                raise PipelineError(f"Output {key!r} has the shape {(size, *sample)}, not {stated}.{advice}")
         fitted = fitted_shape(own, stated)
         if fitted is None or ((ragged or sparse) and len(stated) != len(own)):
             raise PipelineError(f"Output {key!r} has the shape {own}, not {stated}.")
