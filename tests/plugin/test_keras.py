@@ -100,6 +100,12 @@ def test_several_steps_an_execution_end_with_the_epoch():
     assert (model.seen, saver.states) == (order(2), [(0, 12), (1, 0), (1, 12), (2, 0)])
 
 
+def test_with_the_callback_a_shortened_first_epoch_is_not_a_peek():
+    model, dataset = recorder(), FeedlineDataset(counting())
+    model.fit(dataset.take(2), epochs=2, callbacks=[dataset.callback()], verbose=0)
+    assert model.seen == order(1)[:8] + order(2)[20:28]
+
+
 def test_the_callback_follows_the_initial_epoch():
     model, dataset = recorder(), FeedlineDataset(counting())
     model.fit(dataset, initial_epoch=2, epochs=4, callbacks=[dataset.callback()], verbose=0)

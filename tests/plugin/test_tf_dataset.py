@@ -296,9 +296,28 @@ def test_an_older_iterator_is_refused():
     dataset = FeedlineDataset(counting())
     older, newer = iter(dataset), iter(dataset)
     next(older), next(newer)
-    with pytest.raises(tf.errors.OpError, match="newer one"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="newer one"):
         next(older)
     assert labels(newer) == order(1)[4:]
+
+
+@pytest.mark.parametrize("size", [4, 12, 400])
+def test_an_abandoned_prefetch_takes_nothing_after_a_move(size):
+    dataset = FeedlineDataset(counting(size))
+    start, abandoned = dataset.state_dict(), []
+    for _ in range(4):
+        abandoned.append(iter(dataset.repeat().prefetch(300)))
+        next(abandoned[-1])
+        dataset.load_state_dict(start)
+        assert labels(dataset) == order(1, size)
+
+
+def test_a_failed_iterator_does_not_look_finished(tmp_path):
+    loop = iter(FeedlineDataset(with_a_bad_file(tmp_path)[0]()))
+    next(loop), next(loop)
+    for _ in range(2):
+        with pytest.raises(tf.errors.OpError, match=r"broken\.jpg"):
+            next(loop)
 
 
 def test_the_pipeline_lives_just_as_long_as_what_is_made_from_it():

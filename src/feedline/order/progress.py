@@ -44,6 +44,7 @@ class Progress:
 
     def rewind(self, steps: int) -> None:
         self.cursor, self.begun, self.peek_from = self.after(steps), False, None
+        self.may_peek = False  # whoever counts steps gives back peeks too
         for _ in range(self.steps - steps):
             self._trail.pop()
         self.steps = steps

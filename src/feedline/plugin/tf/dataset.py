@@ -47,7 +47,7 @@ class FeedlineDataset(tf.data.Dataset, tf.train.experimental.PythonState):
             steps = len(self.pipeline)
         self._passes = Passes(self.pipeline, Signature(self.pipeline, dtypes, shapes, ragged, sparse), steps)
         self._batches = dataset_of(self._passes, runs_ahead=True)  # what is made from it may prefetch
-        self._trained = TrainedSteps(self.pipeline)
+        self._trained = TrainedSteps(self._passes)
         super().__init__(self._batches._variant_tensor)
 
     def _inputs(self) -> list[tf.data.Dataset]:
@@ -84,6 +84,7 @@ class FeedlineDataset(tf.data.Dataset, tf.train.experimental.PythonState):
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next iterator this epoch. A restored position within it is kept."""
+        self._passes.cut_off()
         self.pipeline.set_epoch(epoch)
 
     def state_dict(self, steps: int | None = None) -> dict[str, Any]:
@@ -91,6 +92,7 @@ class FeedlineDataset(tf.data.Dataset, tf.train.experimental.PythonState):
         return self.pipeline.state_dict(self._trained.steps if steps is None and self._trained.is_fitting else steps)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._passes.cut_off()
         self.pipeline.load_state_dict(state)
         self._trained.steps = 0
 

@@ -5,15 +5,15 @@ from typing import Any
 import keras
 
 from feedline.core.errors import PipelineError
-from feedline.pipeline import Pipeline
+from feedline.plugin.tf.passes import Passes
 
 
 class TrainedSteps(keras.callbacks.Callback):
     """It hands back to the pipeline whatever a peek or a prefetch took, before and after each `fit`."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, passes: Passes) -> None:
         super().__init__()
-        self._pipeline = pipeline
+        self._passes, self._pipeline = passes, passes.pipeline
         self.is_fitting = self._is_first_epoch = False
         self.steps = self._before_epoch = 0
 
@@ -23,7 +23,7 @@ class TrainedSteps(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self._is_first_epoch:  # other callbacks restore checkpoints as training begins
             self._is_first_epoch = False
-            self._pipeline.rewind(self.steps)
+            self._give_back()
             if epoch and self._pipeline.cursor() == (0, 0):
                 self._pipeline.set_epoch(epoch)
             if self.params.get("steps") is None and self._pipeline.cursor().position:
@@ -38,5 +38,9 @@ class TrainedSteps(keras.callbacks.Callback):
         self.steps = min(self._before_epoch + batch + 1, self._pipeline.steps_taken())
 
     def on_train_end(self, logs: Any = None) -> None:
-        self._pipeline.rewind(self.steps)
+        self._give_back()
         self.is_fitting = False
+
+    def _give_back(self) -> None:
+        self._passes.cut_off()
+        self._pipeline.rewind(self.steps)

@@ -31,6 +31,7 @@ class Passes:
         self._lock = threading.Lock()
         self._number, self._given = NO_PASS, 0
         self._loop: Iterator[Any] = iter(())
+        self._failure: Exception | None = None
         self.is_exiting, self._last_call = False, 0.0
         _alive.add(self)
 
@@ -48,12 +49,23 @@ class Passes:
 
     def _next(self, number: int, runs_ahead: bool) -> list[np.ndarray]:
         if number == NO_PASS:
-            self._number, self._given, self._loop = self._number + 1, 0, self.pipeline.start_loop(runs_ahead)
+            self._number, self._given, self._failure = self._number + 1, 0, None
+            self._loop = self.pipeline.start_loop(runs_ahead)
         elif number != self._number:
-            raise RuntimeError(
-                "This iterator is over: a newer one has been started on its data set. "
+            # The one exception that TensorFlow does not log. To the reader it is an error all the same, not an end.
+            raise StopIteration(
+                "This iterator is over: its data set has since been moved, or started on a newer one. "
                 "To read two at once, give each a pipeline and a FeedlineDataset of its own."
             )
+        if self._failure is not None:  # a prefetch asks again, and at an end a repeat() would start another pass
+            raise self._failure.with_traceback(None)
+        try:
+            return self._take()
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def _take(self) -> list[np.ndarray]:
         batch = next(self._loop, None)
         if batch is None:
             return self._end
@@ -62,6 +74,16 @@ class Passes:
         if self._given == self.steps:  # who knows the cardinality never asks for the end
             next(self._loop, None)
         return [np.array(self._number), *parts]
+
+    def cut_off(self) -> None:
+        """End every iterator that has begun, so that none takes a batch once the pipeline has been moved."""
+        while True:
+            with self._lock:
+                self._number = unused = self._number + 1
+            if self.is_in_use():  # one that has just ended an epoch may be about to begin the next
+                time.sleep(_QUIET_SECONDS)
+            if self._number == unused:
+                return
 
     def is_in_use(self) -> bool:
         return self._lock.locked() or time.monotonic() < self._last_call + _QUIET_SECONDS
