@@ -1,0 +1,1 @@
+"""Run the passes of a plan on an NVIDIA GPU."""
