@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from feedline import fn
+from feedline import fn, types
 from feedline.core.errors import DataError, PipelineError
 from tests.fn import references as ref
 from tests.fn.checkers import assert_same, first_batch, given, given_rows
@@ -142,6 +142,137 @@ def test_a_random_chain_keeps_everything_together(sample, seed):
             back = np.column_stack([points[:, :2] @ steps[-1][:2, :2].T + steps[-1][:2, 2], points[:, 2]])
             np.testing.assert_allclose(back[seen], source[seen], atol=1e-3)
     assert found > 1000
+
+
+def tilt(random):
+    return np.eye(3) + random.uniform(-1, 1, (3, 3)) * [[0.2, 0.3, 12], [0.3, 0.2, 12], [1e-3, 1e-3, 0]]
+
+
+PROJECTIONS = [
+    lambda s, random: fn.rotate(s, angle=fn.random.uniform(range=(-180, 180))),
+    lambda s, random: fn.rotate(s, keep_size=True, p=0.7),
+    lambda s, random: fn.rotate(s, angle=90 * fn.random.choice(4), size=(100, 110)),
+    lambda s, random: fn.warp_affine(s, tilt(random)[:2], inverse_map=False, size=(120, 130)),
+    lambda s, random: fn.warp_affine(s, [-1, 0.2, 100, 0, 1, 0], p=0.5),
+    lambda s, random: fn.warp_perspective(s, tilt(random) * random.choice([-2, 1])),
+    lambda s, random: fn.warp_perspective(s, tilt(random), inverse_map=False, pixel_origin="center"),
+    lambda s, random: fn.random_order(s, [fn.flip, fn.rotate]),
+]
+POLICIES = [lambda s: fn.rand_augment(s, 5, 20), fn.trivial_augment, lambda s: fn.auto_augment(s, "svhn")]
+
+
+def grown(flags, pixels):
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(flags, pixels), (2 * pixels + 1,) * 2)
+    return windows.any(axis=(2, 3))
+
+
+def assert_meeting(result, slack):
+    """A turned box is loose, so it need only hold the rest. Returns how many pixels the instances have."""
+    shape = result["image"].shape[:2]
+    assert result["mask"].shape[:2] == result["masks"].shape[1:] == shape
+    assert set(np.unique(result["mask"])) - {0, OUTSIDE} <= set(result["labels"])
+    rows = (result[key] for key in ("labels", "boxes", "masks", "keypoints"))
+    for label, box, own, points in zip(*rows, strict=True):
+        classed = result["mask"][..., 0] == label
+        assert (classed != own).sum() <= 20 and not own[~grown(classed, slack)].any()  # centres on edges go either way
+        assert not own[~within(box, shape, slack)].any()
+        marker = result["image"][..., label % 3] > 127
+        assert marker[~grown(~classed, slack)].all() and grown(classed, slack)[marker].all()
+        for x, y, _ in points[points[:, 2] > 0]:
+            assert own[within([x, y, x, y], shape, slack)].any()
+    return result["masks"].sum()
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_a_random_chain_with_projections(sample, seed):
+    random = np.random.default_rng(seed)
+    for step in (seed % len(PROJECTIONS), *random.integers(len(PROJECTIONS) - 1, size=seed % 3)):
+        if random.random() < 0.5:
+            sample = STEPS[random.integers(len(STEPS) - 1)](sample, random.integers(90, 120, 2).tolist())
+        sample = PROJECTIONS[step](sample, random)
+    assert sum(assert_meeting(result, 4) for result in results_of(sample, seed=seed, fuse=seed % 5 > 0)) > 1000
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_a_policy_keeps_everything_together(sample, seed):
+    """Its colours change, so a copy of the image that only follows it holds the marker."""
+    moved = POLICIES[seed % len(POLICIES)](sample | {"copy": sample["image"]})
+    results = results_of(fn.flip(moved, p=0.5), seed=seed)
+    assert sum(assert_meeting(result | {"image": result["copy"]}, 4) for result in results) > 1000
+
+
+@pytest.mark.parametrize("step", [*PROJECTIONS[:-1], lambda s, _: fn.rand_augment(s, 4)])
+def test_source_matrix_takes_keypoints_back(sample, step):
+    moved, count = fn.resize(step(fn.flip(sample, p=0.5), np.random.default_rng(0)), size=80), 0
+    for result in results_of(moved | {"matrix": fn.source_matrix(moved["image"])}):
+        for label, points in zip(result["labels"], result["keypoints"], strict=True):
+            back = np.column_stack([points[:, :2], [1, 1]]) @ result["matrix"].T
+            is_mirrored = np.linalg.det(result["matrix"]) * back[0, 2] < 0
+            source, seen = SOURCE_POINTS[label][:: -1 if is_mirrored else 1], points[:, 2] > 0
+            np.testing.assert_allclose((back[:, :2] / back[:, 2:])[seen], source[seen, :2], atol=1e-3)
+            count += seen.sum()
+    assert count > 10
+
+
+def test_a_quarter_turn_is_exact(sample):
+    for result, source in zip(results_of(fn.rotate(sample, angle=90)), SCENES, strict=True):
+        assert_same([result["image"], result["mask"]], [np.rot90(source["image"]), np.rot90(source["mask"])])
+        assert_same([result["masks"]], [np.rot90(source["masks"], axes=(1, 2))])
+        width = source["image"].shape[1]
+        np.testing.assert_allclose(result["boxes"], abs([0, width, 0, width] - source["boxes"][:, [1, 2, 3, 0]]))
+
+
+@pytest.mark.parametrize("matrix", [np.zeros(9), [1, 0, 0, 0, 1, 0, 0.02, 0, -1], [1e30, 0, 0, 0, 1e-30, 0, 0, 0, 1]])
+def test_a_degenerate_projection_leaves_proper_annotations(sample, matrix):
+    for result in results_of(fn.rotate(fn.warp_perspective(sample, matrix))):
+        assert len(result["boxes"]) == len(result["masks"]) == len(result["keypoints"])
+        assert np.isfinite(result["boxes"]).all() and np.isfinite(result["keypoints"]).all()
+
+
+def remapped(value, **options):
+    y, x = np.float32(np.indices((40, 50, 1))[:2])
+    return fn.remap(
+        value, given([x * 2 - 9], "HWC"), given([y + x / 3 + 0.1], "HWC"), interp=options.get("interp_type")
+    )
+
+
+BENDS = [fn.water, fn.fish_eye, fn.elastic, fn.lens_correction, remapped, lambda value, **_: fn.jitter(value)]
+
+
+@pytest.mark.parametrize("bend", BENDS)
+def test_bending_moves_masks_of_any_type(bend):
+    images = [scene["mask"] + 1 for scene in SCENES]
+    dtypes = {"uint8": "HWC", "int16": "HW", "int32": "CHW", "int64": "HWC", "bool": "HW", "float16": "HWC"}
+    sample = {"image": given(images, "HWC")}
+    for dtype, layout in dtypes.items():
+        shaped = {"HWC": images, "HW": [each[..., 0] for each in images], "CHW": [each.T.mT for each in images]}
+        sample[dtype] = fn.as_mask(given([each.astype(dtype) for each in shaped[layout]], layout))
+    for result, source in zip(results_of(bend(sample, interp_type=types.INTERP_NN)), images, strict=True):
+        assert_same([result[dtype].squeeze() for dtype in dtypes], [*map(result["image"][..., 0].astype, dtypes)])
+        assert source.min() == source.max() or not np.array_equal(result["image"], source)
+
+
+@pytest.mark.parametrize("bend", BENDS)
+@pytest.mark.parametrize("key", ["boxes", "keypoints", "masks"])
+def test_bending_refuses_coordinates(sample, bend, key):
+    with pytest.raises(PipelineError, match=f'"{key}" cannot follow'):
+        bend({"image": sample["image"], key: sample[key]})
+
+
+def test_source_matrix_refuses_bending(sample):
+    with pytest.raises(PipelineError, match=r"cannot follow this image back through fn\.water"):
+        fn.source_matrix(fn.flip(fn.water(sample["image"])))
+
+
+@pytest.mark.parametrize("mix", [fn.blend, fn.non_linear_blend, fn.crop_and_patch, fn.mixup, fn.cutmix, fn.ricap])
+def test_mixing_refuses_a_dict(sample, mix):
+    with pytest.raises(PipelineError, match="cannot keep annotations in step"):
+        mix(sample)
+
+
+def test_what_moves_nothing_changes_only_the_image(sample):
+    changed = fn.random_erasing(fn.pixelate(fn.color_jitter(fn.blur(sample))))
+    assert [key for key in sample if changed[key] is not sample[key]] == ["image"]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -174,7 +174,7 @@ def source_matrix(image: Node) -> Node:
 
     def multiply(_: Context, *placements: Placement) -> np.ndarray:
         return functools.reduce(
-            np.matmul, (each.motion.matrices() for each in placements), np.eye(3)[np.newaxis]
+            np.matmul, (motion.matrices() for each in placements for motion in each.motions), np.eye(3)[np.newaxis]
         ).astype(_FLOAT32)
 
     return batch_wide(Spec(_FLOAT32, (3, 3)), multiply, *map(placement_of, movers))

@@ -27,6 +27,11 @@ def _keys(option: Any) -> Any:
     return range(len(option)) if isinstance(option, tuple) and nodes_in(option) else None
 
 
+def _select_part(which: Node, options: Sequence[Any]) -> Any:
+    is_shared = isinstance(options[0], Node) and all(option is options[0] for option in options)
+    return options[0] if is_shared else _select(which, options)
+
+
 def _select(which: Node, options: Sequence[Any]) -> Any:
     first = options[0]
     if any(_keys(option) != _keys(first) for option in options):
@@ -34,9 +39,9 @@ def _select(which: Node, options: Sequence[Any]) -> Any:
             "needs options that are all single values, dicts of the same keys, or tuples of one length."
         )
     if isinstance(first, Mapping):
-        return {key: _select(which, [option[key] for option in options]) for key in first}
+        return {key: _select_part(which, [option[key] for option in options]) for key in first}
     if _keys(first) is not None:
-        return tuple(_select(which, parts) for parts in zip(*options, strict=True))
+        return tuple(_select_part(which, parts) for parts in zip(*options, strict=True))
     specs, dtype = [spec_of(option) for option in options], common_type(options)
     if len({(len(spec.shape), spec.layout) for spec in specs}) != 1 or any(length != 1 for length in which.spec.shape):
         raise PipelineError(
@@ -64,7 +69,7 @@ def _like(option: Any) -> Any:
 _of_options = functools.partial(operator, outputs=lambda given: _like(next(iter(given["options"]), None)))
 
 
-@functools.partial(operator, outputs=lambda given: _like(given["if_true"]))
+@functools.partial(operator, outputs=lambda given: _like(given["if_false"]))
 def cond(condition: Node, if_true: Any, if_false: Any) -> Any:
     """Each sample takes one of two values, or of two dicts or tuples of them."""
     if not isinstance(condition, Node):

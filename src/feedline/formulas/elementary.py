@@ -2,6 +2,7 @@
 
 import functools
 import math
+import numbers
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,7 +14,6 @@ from feedline.formulas.values import as_values, bits_as, stands_for
 _MANTISSA_BITS, _BIAS = 23, 127
 _SMALLEST_NORMAL = 2.0**-126
 _ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
-_LONGEST_PRODUCT = 8
 
 
 def _series(x: Any, coefficients: Iterable[float]) -> Any:
@@ -49,11 +49,20 @@ def _log(x: Any) -> Any:
     return _log2(x) * math.log(2)
 
 
+def _whole_power(base: Any, exponent: int) -> Any:
+    if exponent < 0:
+        return 1.0 / _whole_power(base, -exponent)
+    if exponent < 2:
+        return base if exponent else np.where(base == 0, 1.0, 1.0)
+    square = np.square(_whole_power(base, exponent // 2))
+    return square * base if exponent % 2 else square
+
+
 @stands_for(np.power)
 def _power(base: Any, exponent: Any) -> Any:
-    """A negative base counts as 0, unless the exponent is a small constant whole number."""
-    if isinstance(exponent, int) and 0 < exponent <= _LONGEST_PRODUCT:
-        return functools.reduce(np.multiply, [base.astype(np.float32)] * exponent)
+    """A negative base counts as 0, unless the exponent is a constant whole number."""
+    if isinstance(exponent, numbers.Real) and float(exponent).is_integer():
+        return _whole_power(base.astype(np.float32), int(float(exponent)))
     base, exponent = as_values(base, exponent)
     return np.where((base <= 0) & (exponent > 0), 0.0, _exp2(_log2(base) * exponent))
 

@@ -40,7 +40,12 @@ def _unsigned_shift(word: Any, count: int) -> Any:
 
 class Pixels:
     def __init__(self, tape: Tape, picture: int, form: Format) -> None:
-        self._tape, self._picture, self._form, self._draws = tape, picture, form, itertools.count(1)
+        self._tape, self._picture, self._form, self._draws = (
+            tape,
+            picture,
+            form,
+            itertools.count(1 + (picture - SOURCE << 16)),
+        )
         self.channels, self.dtype = form.channels, form.dtype
         self.white = form.white
         """The brightest level: 255 for 8-bit pixels, whatever their dtype now; 1 for other floats."""
@@ -68,7 +73,10 @@ class Pixels:
 
     def as_stored(self, value: Any) -> Any:
         """Rounded and saturated now, rather than at the end. Work on bytes alone is several times faster."""
-        return value_on(self._tape, value).astype(STORED[self._form.kind])
+        stored = value_on(self._tape, value).astype(STORED[self._form.kind])
+        if self._form.kind is not Kind.INT:
+            return stored
+        return np.clip(stored, np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
 
     def near(self, dx: int, dy: int) -> Any:
         """The pixel this far to the right and down."""

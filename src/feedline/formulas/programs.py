@@ -157,10 +157,10 @@ def trace(
         arguments[name], numbers = Value(tape, terms), numbers + count
     arguments |= {name: Pixels(tape, picture, form) for picture, (name, form) in enumerate(others, FIRST_OTHER)}
     result = function(Pixels(tape, SOURCE, source), **arguments)
-    if result is None:
+    terms = [] if result is None else value_on(tape, result).terms
+    if not terms:
         raise PipelineError("its function must return the pixel.")
     if len(tape.instructions) > MOST_INSTRUCTIONS:
         raise PipelineError(f"its formula is past the limit of {MOST_INSTRUCTIONS:,} operations a pixel.")
-    terms = value_on(tape, result).terms
     target = target._replace(channels=len(terms), planar=target.planar and len(terms) > 1)
     return _split(tape, terms, [target, source, source, *(form for _, form in others)], numbers)

@@ -1,5 +1,6 @@
 """Reading an image between its pixels. Pixel i covers [i, i + 1)."""
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any, Literal
@@ -46,6 +47,20 @@ def _folded(place: Any, length: Any, border: Border) -> Any:
         return length - np.abs(place % (2.0 * length) - length)
     span = length - 1.0
     return length - 0.5 - np.abs((place - 0.5) % np.maximum(2.0 * span, 1e-3) - span)
+
+
+def with_endless_border(image: Pixels, border: Border) -> Pixels:
+    """Its `at` follows the border however far outside it reads, and not only within the margin."""
+    if border in ("constant", "replicate"):
+        return image
+
+    def at(x: Any, y: Any, dx: int = 0, dy: int = 0) -> Any:
+        places = (np.rint(value_on(image.x.tape, place)) + 0.5 for place in (x + dx, y + dy))
+        return image.at(*(np.floor(_folded(*each, border)) for each in zip(places, sizes, strict=True)))
+
+    endless, sizes = copy.copy(image), (image.width, image.height)
+    endless.at = at  # type: ignore[method-assign]
+    return endless
 
 
 def sample(image: Pixels, x: Any, y: Any, kind: InterpType, border: Border) -> Any:

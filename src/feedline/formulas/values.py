@@ -1,6 +1,7 @@
 """What a formula computes with: stand-ins that record Python's operators and NumPy's functions."""
 
 import functools
+import numbers
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -11,6 +12,7 @@ from feedline.formulas.tape import STORED, Instruction, Kind, Tape
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 """By the NumPy function that each stands for."""
+_ROWS = (list, tuple, np.ndarray)
 _KINDS = {name: kind for kind, name in STORED.items()}
 
 
@@ -37,6 +39,12 @@ class Value(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __float__(self) -> NoReturn:
         raise PipelineError("a value differs from pixel to pixel. Use NumPy's functions on it, not those of `math`.")
+
+    def __index__(self) -> NoReturn:
+        raise PipelineError("a value is not known until the pipeline runs. A count or an index must be a constant.")
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise PipelineError("a value cannot be put in an array, or index one. Join values with np.stack.")
 
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **_: Any) -> Any:
         return _known(function if method == "__call__" else getattr(function, method))(*operands)
@@ -72,6 +80,8 @@ def stands_for(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., 
 
 
 def _constant(number: Any) -> Instruction:
+    if not isinstance(number, numbers.Real | np.bool_ | np.ndarray):
+        raise PipelineError(f"a formula computes with numbers, not {number!r}.")
     if isinstance(number, bool | np.bool_):
         return Instruction("constant", Kind.BOOL, (), int(number))
     if isinstance(number, int | np.integer) and -(1 << 31) <= number < 1 << 32:
@@ -139,16 +149,27 @@ FUNCTIONS |= {
     np.negative: lambda value: 0 - value,
     np.positive: lambda value: value,
     np.square: lambda value: value * value,
-    np.clip: lambda value, lowest, highest: np.minimum(np.maximum(value, lowest), highest),
+    np.round: lambda value: np.rint(value),
+    np.sign: lambda value: (value > 0) - (value < 0),
+    np.logical_and: lambda first, second: (first != 0) & (second != 0),
+    np.logical_or: lambda first, second: (first != 0) | (second != 0),
+    np.logical_not: lambda value: value == 0,
     np.floor_divide: lambda top, bottom: np.floor(top / bottom),
     np.remainder: lambda top, bottom: top - bottom * (top // bottom),
     np.hypot: lambda first, second: np.sqrt(first * first + second * second),
     np.radians: lambda degrees: degrees * (np.pi / 180),
     np.stack: lambda parts: as_values(list(parts))[0],
     np.sum: lambda value: functools.reduce(np.add, value),
+    np.mean: lambda value: np.sum(value) / len(value),
     np.min: lambda value: functools.reduce(np.minimum, value),
     np.max: lambda value: functools.reduce(np.maximum, value),
 }
+
+
+@stands_for(np.clip)
+def _clip(value: Any, lowest: Any, highest: Any) -> Any:
+    value = value if lowest is None else np.maximum(value, lowest)
+    return value if highest is None else np.minimum(value, highest)
 
 
 @stands_for(np.where)
@@ -158,11 +179,17 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> Value:
     return record("where", options[0].kind, flags if flags.kind is Kind.BOOL else flags != 0, *options)
 
 
+def _is_matrix(operand: Any) -> bool:
+    return isinstance(operand, _ROWS) and isinstance(operand[0], _ROWS)
+
+
 @stands_for(np.matmul, np.dot)
 def _product(left: Any, right: Any) -> Any:
-    """Of two vectors, or of a constant matrix and a vector."""
-    if isinstance(left, np.ndarray) and left.ndim == 2:
+    """Of two vectors, or of a matrix and a vector."""
+    if _is_matrix(left):
         return np.stack([_product(row, right) for row in left])
+    if _is_matrix(right):
+        return np.stack([_product(left, column) for column in zip(*right, strict=True)])
     first, second = as_values(left, right)
     if len(first) != len(second):
         raise PipelineError(f"a product needs equally many numbers, not {len(first)} and {len(second)}.")

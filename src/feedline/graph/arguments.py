@@ -60,6 +60,8 @@ Colour = Annotated[PerSample[float | Sequence[float]], Limits(count=None)]
 """One number, or one for each channel."""
 OtherImage = Annotated[Any, "picture"]
 """Callers pass a node. The operator's body gets a `Picture`."""
+ConstantOrNode = Annotated[Any, "either"]
+"""The operator's body gets a constant as it is, and `Numbers` for a node."""
 
 
 def per_sample(name: str, value: Any) -> Node | np.ndarray | None:
@@ -96,10 +98,12 @@ class Arguments:
                 if not isinstance(value, Node):
                     raise PipelineError(f"`{name}` must be a node of images, not {type(value).__name__}.")
                 self.pictures[name] = value
-            elif "per sample" not in notes:
+            elif not varies(parameter, value):
                 if nodes_in(value):
                     raise PipelineError(f"`{name}` must be a constant, not a node.")
                 self._constants[name] = value
+            elif "either" in notes and isinstance(value, Node) and value.spec.is_image:
+                raise PipelineError(f"`{name}` is an image. Annotate that parameter with custom.OtherImage.")
             elif isinstance(value := per_sample(name, value), Node):
                 self.nodes[name] = value
             else:
@@ -126,6 +130,12 @@ def own_parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]
 
 def notes_of(parameter: inspect.Parameter) -> tuple[Any, ...]:
     return getattr(parameter.annotation, "__metadata__", ())
+
+
+def varies(parameter: inspect.Parameter, value: Any) -> bool:
+    """Whether this value comes to the operator's body with a row for each sample."""
+    notes = notes_of(parameter)
+    return "per sample" in notes or "picture" in notes or ("either" in notes and bool(nodes_in(value)))
 
 
 def by_channel(values: Numbers) -> np.ndarray:

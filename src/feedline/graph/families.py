@@ -7,7 +7,7 @@ from typing import Any
 
 from feedline.core.errors import PipelineError
 from feedline.formulas.sampling import Border
-from feedline.graph.arguments import Colour, notes_of, own_parameters
+from feedline.graph.arguments import Colour, Fraction, notes_of, own_parameters, varies
 from feedline.graph.node import Node
 from feedline.graph.pictures import picture_shape, toned, warped
 from feedline.graph.stage_ops import staged
@@ -28,7 +28,9 @@ def _operator(
 ) -> Function:
     own = own_parameters(function)
     leading = [name for name, part in own.items() if name in positional or "picture" in notes_of(part)]
-    common = {name: inspect.Parameter(name, _KEYWORD, default=None) for name in ("p", "seed")}
+    leading.sort(key=lambda name: own[name].default is not inspect.Parameter.empty)
+    kinds = {"p": Fraction, "seed": int | None}
+    common = {name: inspect.Parameter(name, _KEYWORD, default=None, annotation=kind) for name, kind in kinds.items()}
     images = inspect.Parameter("images", _EITHER, annotation=Node)
     parameters = [images, *(own.pop(name).replace(kind=_EITHER) for name in leading), *(own | common).values()]
     signature = inspect.Signature(parameters, return_annotation=Node)
@@ -41,9 +43,11 @@ def _operator(
     return operator(apply, hints, name)
 
 
-def warp(function: Function, hints: Collection[str] = (), name: str | None = None) -> Function:
+def warp(
+    function: Function, hints: Collection[str] = (), name: str | None = None, positional: Collection[str] = ()
+) -> Function:
     """Of a function from a `Size`, and optionally `draws`, to a `Warp` or to several in turn."""
-    return _operator(warped, function, hints, name=name)
+    return _operator(warped, function, hints, positional, name)
 
 
 def warp_with_hints(hints: Collection[str]) -> Callable[[Function], Function]:
@@ -59,9 +63,9 @@ def recoloured(function: Function, images: Node, **arguments: Any) -> Node:
     return toned(function, images, **arguments)
 
 
-def tone(function: Function) -> Function:
+def tone(function: Function, positional: Collection[str] = ()) -> Function:
     """Of a function from what is known of the `image`, such as its `dtype` and `white`, to a `Tone`."""
-    return _operator(recoloured, function)
+    return _operator(recoloured, function, positional=positional)
 
 
 def stages(function: Function, positional: Collection[str] = ()) -> Function:
@@ -69,27 +73,34 @@ def stages(function: Function, positional: Collection[str] = ()) -> Function:
     return _operator(staged, function, positional=positional)
 
 
-def _describing(function: Function, describe: Function, *extra: inspect.Parameter) -> Function:
-    """A function for `stages` that sorts a formula's arguments into numbers and constants."""
+def _formula_operator(
+    function: Function, describe: Function, positional: Collection[str], *extra: inspect.Parameter
+) -> Function:
+    """`describe` makes a stage of a formula, its numbers, its constants and the `extra` arguments."""
     own = own_parameters(function)
-    varying = {name for name, part in own.items() if {"per sample", "picture"} & set(notes_of(part))}
+    signature = inspect.Signature([*own.values(), *extra])
 
-    @functools.wraps(function)
-    def described(_: Picture, **arguments: Any) -> Any:
-        numbers = {name: arguments[name] for name in own if name in varying and arguments[name] is not None}
-        constants = {name: arguments[name] for name in own if name not in numbers}
-        return describe(function, numbers, constants, **{part.name: arguments[part.name] for part in extra})
+    def describing(given: dict[str, Any]) -> Function:
+        varying = {name for name, part in own.items() if varies(part, given.get(name))}
 
-    described.__signature__ = inspect.Signature([*own.values(), *extra])  # type: ignore[attr-defined]
-    return described
+        @functools.wraps(function)
+        def described(_: Picture, **arguments: Any) -> Any:
+            numbers = {name: arguments[name] for name in own if name in varying and arguments[name] is not None}
+            constants = {name: arguments[name] for name in own if name not in numbers}
+            return describe(function, numbers, constants, **{part.name: arguments[part.name] for part in extra})
+
+        described.__signature__ = signature  # type: ignore[attr-defined]
+        return described
+
+    return _operator(lambda _, **given: staged(describing(given), **given), describing({}), positional=positional)
 
 
-def kernel(function: Function, border: Border = "replicate") -> Function:
+def kernel(function: Function, border: Border = "replicate", positional: Collection[str] = ()) -> Function:
     """Of a function from `Pixels` to the output pixel."""
-    return stages(_describing(function, functools.partial(Formula, border=border)))
+    return _formula_operator(function, functools.partial(Formula, border=border), positional)
 
 
-def mapping(function: Function, interp_type: InterpType = INTERP_LINEAR) -> Function:
+def mapping(function: Function, interp_type: InterpType = INTERP_LINEAR, positional: Collection[str] = ()) -> Function:
     """Of a function from `Pixels` and a point x, y of the output to the point of the input that it shows."""
 
     def describe(*parts: Any, interp_type: InterpType, fill_value: Any) -> Map:
@@ -97,4 +108,4 @@ def mapping(function: Function, interp_type: InterpType = INTERP_LINEAR) -> Func
 
     kind = inspect.Parameter("interp_type", _KEYWORD, default=interp_type, annotation=InterpType)
     fill = inspect.Parameter("fill_value", _KEYWORD, default=0, annotation=Colour)
-    return stages(_describing(function, describe, kind, fill))
+    return _formula_operator(function, describe, positional, kind, fill)

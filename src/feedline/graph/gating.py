@@ -13,8 +13,10 @@ from feedline.graph.spec import Spec, common_shape
 
 
 def _can_be_gated(op: Any) -> bool:
-    is_plain = isinstance(op, PictureOp) and op.placement is None and not op.arguments.pictures
-    return is_plain and op.inputs[0].spec.storage == op.outputs[0].spec.storage
+    if not isinstance(op, PictureOp) or op.placement is not None or op.arguments.pictures:
+        return False
+    before, after = op.inputs[0].spec, op.outputs[0].spec
+    return (before.storage, before.white) == (after.storage, after.white)
 
 
 def _lineage(node: Node) -> list[Node]:

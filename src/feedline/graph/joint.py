@@ -91,19 +91,28 @@ def move_rows(value: Any, spec: Spec, motion: Motion | Projection) -> Any:
     return move_boxes(Rows.of(value), spec.boxes, motion)[0].ragged() if spec.boxes else value
 
 
+def _placed(value: Any, spec: Spec, placement: Placement) -> Any:
+    for motion in placement.motions:
+        value = move_rows(value, spec, motion)
+    return value
+
+
 def _follow(node: Node, mover: PictureOp) -> Node:
     spec, placement = node.spec, placement_of(mover)
     if _has_coordinates(spec):
         shape = (spec.shape[0], *mover.outputs[0].spec.picture_shape()[:2]) if spec.instance_masks else spec.shape
         moved = dataclasses.replace(spec, shape=shape, dtype=np.dtype(np.uint8 if spec.instance_masks else np.float32))
-        return lazily(moved, lambda _, value, placed: move_rows(value, spec, placed.motion), node, placement)
+        return lazily(moved, lambda _, value, placed: _placed(value, spec, placed), node, placement)
     return mover.followed_by(node, placement).outputs[0] if spec.layout else node
 
 
 def _has_area(boxes: Node, mover: PictureOp) -> Node:
     def test(_: Context, batch: Any, placement: Placement) -> Any:
-        rows = Rows.of(batch)
-        return Rows(move_boxes(rows, boxes.spec.boxes, placement.motion)[1], rows.counts).ragged()  # type: ignore[arg-type]
+        rows, flags = Rows.of(batch), []
+        for motion in placement.motions:
+            rows, has_area = move_boxes(rows, boxes.spec.boxes, motion)  # type: ignore[arg-type]
+            flags.append(has_area)
+        return Rows(np.all(flags, axis=0), rows.counts).ragged()
 
     return batch_wide(Spec(np.dtype(np.bool_), (None,)), test, boxes, placement_of(mover))
 

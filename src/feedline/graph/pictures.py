@@ -73,6 +73,9 @@ def picture_shape(images: Any) -> tuple[int | None, int | None, int | None]:
 
 
 def check_channels(name: str, values: Numbers, channels: int | None) -> None:
+    """Of what a rehearsal, which has one sample, gave."""
+    if np.ndim(values) and len(values) != 1:
+        raise PipelineError(f"its {name} are an array, which has a row for each sample. Give channels as a tuple.")
     count = np.shape(values)[-1] if np.ndim(values) > 1 else 1
     if channels is not None and count not in (1, channels):
         raise PipelineError(f"has {count} {name} for an image of {channels} channel(s).")

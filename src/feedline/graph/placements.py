@@ -27,7 +27,8 @@ class Description(NamedTuple):
 
 class Placement(NamedTuple):
     description: Description
-    motion: Motion | Projection
+    motions: list[Motion] | list[Projection]
+    """In turn. What one pushes out of the picture, the next does not bring back."""
 
 
 class PlacementOp(RandomOp):
@@ -85,7 +86,7 @@ def size_of(image: Node) -> Node:
 
 
 def _size_after(_: Context, placement: Placement) -> np.ndarray:
-    return placement.motion.after
+    return placement.motions[-1].after
 
 
 def movers_behind(image: Node, start: Node | None = None) -> tuple[list[PictureOp], Node]:

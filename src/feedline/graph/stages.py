@@ -3,6 +3,7 @@
 A stage's `where` says which samples it applies to; None is all of them. The rest pass it by.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -52,8 +53,26 @@ class Picture(NamedTuple):
         return Picture(self.height[samples], self.width[samples], self.form, self.batch, own)
 
 
-def _hashable(value: Any) -> Any:
-    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) or np.ndim(value) else value
+def _identity(value: Any) -> Any:
+    """With its type, since 2 and 2.0, or a tuple and an array, make different programs."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    parts = list(value.items()) if isinstance(value, Mapping) else value
+    return type(value), tuple(map(_identity, parts)) if isinstance(parts, list | tuple) else value
+
+
+class _Constants(tuple[tuple[str, Any], ...]):
+    """Pairs that can key a cache although they hold lists or arrays."""
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Constants) and self.identity == other.identity
+
+    @functools.cached_property
+    def identity(self) -> tuple[Any, ...]:
+        return tuple((name, _identity(value)) for name, value in self)
 
 
 class Formula(NamedTuple):
@@ -73,7 +92,7 @@ class Formula(NamedTuple):
         others = {name: value.form for name, value in self.numbers.items() if isinstance(value, Picture)}
         counts = {name: np.size(value[0]) for name, value in self.numbers.items() if name not in others}
         target = source._replace(dtype=self.dtype or source.dtype, planar=source.planar if planar is None else planar)
-        constants = tuple((name, _hashable(value)) for name, value in self.constants.items())
+        constants = _Constants(self.constants.items()) if self.constants else ()
         return trace(self.function, source, target, tuple(counts.items()), tuple(others.items()), constants)
 
 

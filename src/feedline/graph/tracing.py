@@ -5,6 +5,7 @@ import functools
 import inspect
 import itertools
 import os
+import secrets
 import sys
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar, cast
@@ -75,9 +76,11 @@ def _deferred(inputs: list[Node], make: Callable[[], Any], like: Any) -> Any:
 
 
 def _name_of(function: Callable[..., Any]) -> str:
-    module = function.__module__.replace("__mp_main__", "__main__")
+    module = str(function.__module__).replace("__mp_main__", "__main__")
     if module.startswith("feedline."):
         return next((part + "." for part in module.split(".") if part in _NAMESPACES), "") + function.__name__
+    if "<" in function.__qualname__:  # local or a lambda: another process may give that name to another function
+        return f"{CUSTOM}{module}:{function.__name__}#{secrets.token_hex(4)}"
     # Pipelines that were made with an earlier definition must keep it.
     suffixes = itertools.chain([""], (f"#{count}" for count in itertools.count(2)))
     return next(

@@ -26,8 +26,8 @@ class Describer:
     def describe(self, op: PictureOp, size: Size) -> Description:
         if op.placement is None:
             return self._afresh(op, op, size)
-        description, motion = self._batch(op.placement)
-        own, images = np.array(size[::-1]), motion.before.T
+        description, motions = self._batch(op.placement)
+        own, images = np.array(size[::-1]), motions[0].before.T
         reason = "its mask is {}×{}, but its image is {}×{}"
         refuse((own != images).any(axis=0), reason, *own, *images, remedy="Move them together")
         return description
@@ -36,8 +36,8 @@ class Describer:
         sizes = self._batch(op.inputs[0]).T[::-1]
         description = self._afresh(op.mover, op, Size(*sizes.copy()))  # which it may hold views of
         if isinstance(op.mover, WarpOp):
-            return Placement(description, Composition(sizes.copy(), 1, sizes.dtype).place(*description[:2]))
-        return Placement(description, _projection(description, Size(*sizes)))
+            return Placement(description, [Composition(sizes.copy(), 1, sizes.dtype).place(*description[:2])])
+        return Placement(description, _projections(description, Size(*sizes)))
 
     def _afresh(self, op: PictureOp, drawer: RandomOp, size: Size) -> Description:
         chance, chosen = self._batch(op.chance) if isinstance(op.chance, Node) else op.chance, None
@@ -67,11 +67,13 @@ class Describer:
             raise BadSamples({int(rows[row]): reason for row, reason in bad.reasons.items()}, bad.remedy) from None
 
 
-def _projection(description: Description, before: Size) -> Projection:
-    size, matrices = before, np.tile(np.eye(3), (len(before.height), 1, 1))
+def _projections(description: Description, size: Size) -> list[Projection]:
+    """One for each map, and at least one. Only the sizes count for a map that bends."""
+    still, projections = np.tile(np.eye(3), (len(size.height), 1, 1)), []
     for stage in (only(part, description.chosen) for part in description.parts):
-        size = size_after(stage, size)
-        if isinstance(stage, Map) and stage.matrix is not None:
-            moved = matrices @ stage.matrix
-            matrices = moved if stage.where is None else np.where(stage.where[:, None, None], moved, matrices)
-    return Projection(matrices, np.column_stack(before[::-1]), np.column_stack(size[::-1]))
+        before, size = size, size_after(stage, size)
+        if isinstance(stage, Map):
+            matrices = still if stage.matrix is None else still @ stage.matrix
+            matrices = matrices if stage.where is None else np.where(stage.where[:, None, None], matrices, still)
+            projections.append(Projection(matrices, np.column_stack(before[::-1]), np.column_stack(size[::-1])))
+    return projections or [Projection(still, *[np.column_stack(size[::-1])] * 2)]

@@ -1,9 +1,9 @@
 """All that an operator of your own is written with. It is compiled, and fuses like the rest."""
 
 from feedline.core.random import Draws
+from feedline.custom.decorators import kernel, mapping, tone, warp
 from feedline.formulas.pixels import Pixels
 from feedline.graph.arguments import Limits, OtherImage, PerSample
-from feedline.graph.families import kernel, mapping, tone, warp
 from feedline.graph.pictures import Axis, Filter, Tone, Warp
 from feedline.graph.stages import Size
 
