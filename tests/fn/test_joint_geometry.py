@@ -161,8 +161,8 @@ PROJECTIONS = [
 POLICIES = [lambda s: fn.rand_augment(s, 5, 20), fn.trivial_augment, lambda s: fn.auto_augment(s, "svhn")]
 
 
-def grown(flags, pixels):
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(flags, pixels), (2 * pixels + 1,) * 2)
+def grown(flags, pixels, outside=False):
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(flags, pixels, constant_values=outside), (2 * pixels + 1,) * 2)
     return windows.any(axis=(2, 3))
 
 
@@ -174,10 +174,12 @@ def assert_meeting(result, slack):
     rows = (result[key] for key in ("labels", "boxes", "masks", "keypoints"))
     for label, box, own, points in zip(*rows, strict=True):
         classed = result["mask"][..., 0] == label
-        assert (classed != own).sum() <= 20 and not own[~grown(classed, slack)].any()  # centres on edges go either way
+        # A centre that falls on an edge may go either way.
+        assert own[~grown(~classed, 2, True)].all() and not own[~grown(classed, 2)].any()
+        assert (classed != own).sum() <= 10 + 0.02 * own.sum()
         assert not own[~within(box, shape, slack)].any()
         marker = result["image"][..., label % 3] > 127
-        assert marker[~grown(~classed, slack)].all() and grown(classed, slack)[marker].all()
+        assert marker[~grown(~classed, slack, True)].all() and grown(classed, slack)[marker].all()
         for x, y, _ in points[points[:, 2] > 0]:
             assert own[within([x, y, x, y], shape, slack)].any()
     return result["masks"].sum()

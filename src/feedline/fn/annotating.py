@@ -12,7 +12,7 @@ from feedline.annotations.motion import BOX_LAYOUTS, BoxFormat, KeypointFormat, 
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.ragged import Batch, Ragged
 from feedline.fn.axes import require_node
-from feedline.graph.arguments import one_of_these, per_sample, real_number, scalar
+from feedline.graph.arguments import PerSample, one_of_these, per_sample, real_number, scalar
 from feedline.graph.inputs import DecodeOp
 from feedline.graph.node import Node
 from feedline.graph.params import Context, batch_wide
@@ -140,7 +140,9 @@ def box_convert(
 
 
 @operator
-def bb_flip(boxes: Node, *, ltrb: bool | None = None, horizontal: Any = True, vertical: Any = False) -> Node:
+def bb_flip(
+    boxes: Node, *, ltrb: bool | None = None, horizontal: PerSample[bool] = True, vertical: PerSample[bool] = False
+) -> Node:
     """Mirror relative boxes. Unless the graph knows their format, they are xywh, or with `ltrb` corners."""
     layout = relative_boxes(boxes, None if ltrb is None else "ltrb" if ltrb else "xywh", "xywh")
     flags: list[Any] = [per_sample(name, value) for name, value in (("horizontal", horizontal), ("vertical", vertical))]

@@ -14,7 +14,7 @@ from feedline.core.ragged import Batch
 from feedline.core.random import Draws, Stream, random_unit
 from feedline.fn.annotating import box_convert, box_rows, relative_boxes
 from feedline.fn.slicing import slice
-from feedline.graph.arguments import at_most_one, one_of_these, whole_number
+from feedline.graph.arguments import PerSample, at_most_one, one_of_these, whole_number
 from feedline.graph.joint import boxes_of, check_sample, is_sample, keeping, kept_rows
 from feedline.graph.node import Node
 from feedline.graph.params import batch_wide, drawn
@@ -162,8 +162,8 @@ def random_bbox_crop(
     total_num_attempts: int = -1,
     bbox_layout: str | None = None,
     ltrb: bool | None = None,
-    input_shape: Any = None,
-    crop_shape: Any = None,
+    input_shape: PerSample[Sequence[int]] = None,
+    crop_shape: PerSample[Sequence[int]] = None,
     shape_layout: str = "WH",
     bbox_prune_threshold: float | None = None,
     output_bbox_indices: bool = False,

@@ -117,10 +117,10 @@ def _only_box(_: Any, batch: Any) -> np.ndarray:
 def instance_crop(
     sample: Sample,
     *,
-    size: Any,
-    padding: Any = 1.25,
-    shift: Any = 0,
-    fill_values: Any = 0,
+    size: PerSample[int | Sequence[int]],
+    padding: PerSample[float] = 1.25,
+    shift: PerSample[float | Sequence[float]] = 0,
+    fill_values: PerSample[float | Sequence[float]] = 0,
     interp_type: InterpType = INTERP_LINEAR,
 ) -> Sample:
     """The top-down pose crop: a sample's one box, grown by `padding` and to the shape of `size`, fills the output.

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -37,7 +36,7 @@ def pad(
     axis_names: str | None = None,
     shape: int | Sequence[int] = -1,
     align: int | Sequence[int] = 1,
-    fill_value: Any = 0,
+    fill_value: PerSample[float] = 0,
 ) -> Node:
     """Fill out the end of each axis to `shape` (-1: the batch's largest), then to a multiple of `align`."""
     numbers = chosen_axes(data, axes, axis_names)

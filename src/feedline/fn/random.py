@@ -10,7 +10,7 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.arithmetic import aligned, spec_of
 from feedline.fn.axes import require_node
-from feedline.graph.arguments import anywhere, at_most_one, per_sample, several, whole_number
+from feedline.graph.arguments import PerSample, anywhere, at_most_one, per_sample, several, whole_number
 from feedline.graph.node import Node
 from feedline.graph.params import drawn
 from feedline.graph.spec import Spec
@@ -62,8 +62,8 @@ def _each_sample(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def uniform(
     shape_like: Node | None = None,
     *,
-    range: Any = None,
-    values: Any = None,
+    range: PerSample[Sequence[float]] = None,
+    values: PerSample[Sequence[float]] = None,
     shape: ShapeLike = None,
     dtype: DTypeLike = FLOAT,
     seed: int | None = None,
@@ -101,8 +101,8 @@ def uniform(
 def normal(
     shape_like: Node | None = None,
     *,
-    mean: Any = 0,
-    stddev: Any = 1,
+    mean: PerSample[float] = 0,
+    stddev: PerSample[float] = 1,
     shape: ShapeLike = None,
     dtype: DTypeLike = FLOAT,
     seed: int | None = None,
@@ -123,7 +123,7 @@ def normal(
 def coin_flip(
     shape_like: Node | None = None,
     *,
-    probability: Any = 0.5,
+    probability: PerSample[float] = 0.5,
     shape: ShapeLike = None,
     dtype: DTypeLike = INT32,
     seed: int | None = None,
@@ -141,7 +141,12 @@ def coin_flip(
 
 @operator
 def choice(
-    a: Any, shape_like: Node | None = None, *, p: Any = None, shape: ShapeLike = None, seed: int | None = None
+    a: PerSample[int | Sequence[float]],
+    shape_like: Node | None = None,
+    *,
+    p: Any = None,
+    shape: ShapeLike = None,
+    seed: int | None = None,
 ) -> Node:
     """One of the elements of `a`, or a whole number below it, with probabilities `p`."""
     extents, given = _shape(shape, shape_like), spec_of(a)
@@ -175,8 +180,8 @@ def choice(
 def beta(
     shape_like: Node | None = None,
     *,
-    alpha: Any = 1,
-    beta: Any = 1,
+    alpha: PerSample[float] = 1,
+    beta: PerSample[float] = 1,
     shape: ShapeLike = None,
     dtype: DTypeLike = FLOAT,
     seed: int | None = None,

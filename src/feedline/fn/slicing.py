@@ -66,21 +66,21 @@ def _is_float(value: Any) -> bool:
 @operator
 def slice(
     data: Node,
-    anchor: Any = None,
-    extent: Any = None,
+    anchor: PerSample[float | Sequence[float]] = None,
+    extent: PerSample[float | Sequence[float]] = None,
     *,
-    start: Any = None,
-    rel_start: Any = None,
-    end: Any = None,
-    rel_end: Any = None,
-    shape: Any = None,
-    rel_shape: Any = None,
+    start: PerSample[float | Sequence[float]] = None,
+    rel_start: PerSample[float | Sequence[float]] = None,
+    end: PerSample[float | Sequence[float]] = None,
+    rel_end: PerSample[float | Sequence[float]] = None,
+    shape: PerSample[float | Sequence[float]] = None,
+    rel_shape: PerSample[float | Sequence[float]] = None,
     axes: Sequence[int] | None = None,
     axis_names: str | None = None,
     normalized_anchor: bool = True,
     normalized_shape: bool = True,
     out_of_bounds_policy: str = "error",
-    fill_values: Any = 0,
+    fill_values: PerSample[float | Sequence[float]] = 0,
 ) -> Node:
     """Take part of each sample. The axes are x then y unless named; floats in `anchor` and `extent` are relative."""
     at_most_one(anchor=anchor, start=start, rel_start=rel_start)

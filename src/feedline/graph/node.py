@@ -14,7 +14,7 @@ from feedline.graph.spec import Spec
 OPERATORS: dict[str, Callable[..., Any]] = {}
 """Every public operator, by its name under `fn`."""
 CUSTOM = "custom."
-"""The name of a user's own is this, its module, a colon and its name there."""
+"""The name of a user's own is this, its module, a colon and its name there; then "#" and a tag, unless that is unique."""
 NO_GPU = "this version of Feedline has no GPU back end. Leave `device` out, and move batches with your framework."
 
 _serials = itertools.count()
@@ -49,7 +49,7 @@ def replay(name: str, arguments: dict[str, Any], file: str, line: int) -> Call:
 
 
 def _unpickled(name: str, *rest: Any) -> Call:
-    if name.startswith(CUSTOM) and name not in OPERATORS:
+    if name.startswith(CUSTOM) and "#" not in name and name not in OPERATORS:
         importlib.import_module(name.removeprefix(CUSTOM).partition(":")[0])
     if name not in OPERATORS:
         raise PipelineError(f"fn.{name} is not defined here. Define it once, at the top level of its module.")
