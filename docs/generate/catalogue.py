@@ -1,5 +1,6 @@
 """Feedline's own operators, by topic."""
 
+import re
 from pathlib import Path
 
 from feedline import fn
@@ -40,4 +41,4 @@ def by_topic():
 
 
 def anchor(heading):
-    return "#" + "".join(letter for letter in heading.lower().replace(" ", "-") if letter not in ".,")
+    return "#" + re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))

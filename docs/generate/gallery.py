@@ -8,7 +8,7 @@ from docs.generate.scenes import HEIGHT, WIDTH, scenes
 from feedline import Pipeline, fn, types
 
 FOLDER = DOCS / "gallery"
-_COLUMNS = 3
+QUALITY, _COLUMNS = 90, 3
 _DULL = "fn.contrast(images, contrast=0.35)"
 _INTRODUCTION = f"""\
 # Gallery
@@ -119,7 +119,7 @@ def save_pictures():
     for old in FOLDER.glob("*.webp"):
         old.unlink()
     for name, pixels in pictures().items():
-        Image.fromarray(pixels).save(FOLDER / f"{name}.webp", quality=90, method=6)
+        Image.fromarray(pixels).save(FOLDER / f"{name}.webp", quality=QUALITY)
 
 
 def _cell(name, call):

@@ -162,7 +162,9 @@ POLICIES = [lambda s: fn.rand_augment(s, 5, 20), fn.trivial_augment, lambda s: f
 
 
 def grown(flags, pixels, outside=False):
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(flags, pixels, constant_values=outside), (2 * pixels + 1,) * 2)
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(flags, pixels, constant_values=outside), (2 * pixels + 1,) * 2
+    )
     return windows.any(axis=(2, 3))
 
 

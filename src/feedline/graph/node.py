@@ -14,7 +14,7 @@ from feedline.graph.spec import Spec
 OPERATORS: dict[str, Callable[..., Any]] = {}
 """Every public operator, by its name under `fn`."""
 CUSTOM = "custom."
-"""The name of a user's own is this, its module, a colon and its name there; then "#" and a tag, unless that is unique."""
+"""A user's own is named this, its module, a colon and its name there. "#" and a tag follow if that is ambiguous."""
 NO_GPU = "this version of Feedline has no GPU back end. Leave `device` out, and move batches with your framework."
 
 _serials = itertools.count()
