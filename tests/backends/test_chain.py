@@ -106,6 +106,18 @@ def test_a_picture_that_outgrows_the_scratch(tmp_path, format):
     assert_same(made, [np.float32(np.rot90(pillow_rgb(file))) for file in files])
 
 
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+@pytest.mark.parametrize(
+    "step", [fn.invert, fn.median_blur, fn.rotate, fn.flip, lambda x: fn.erase(x, anchor=(9, 9), shape=(50, 99))]
+)
+def test_a_batch_too_large_for_the_cache_equals_its_samples_alone(step, layout):
+    image = np.tile(picture(67, 101), (9, 9, 1))
+    node = step(given([image if layout == "HWC" else image.transpose(2, 0, 1)], layout))
+    made = first_batch(node, 8)
+    assert_same([made[0]], first_batch(node))
+    assert step is fn.rotate or np.array_equal(made[7], made[0])
+
+
 def test_a_sample_that_passes_every_link_by_is_copied():
     images, flags = [picture(9, 12, seed) for seed in range(2)], given([0, 1])
     node = fn.flip(fn.invert(given(images, "HWC"), p=flags), p=flags)

@@ -1,7 +1,6 @@
 """The families' decorators, for functions as users write them. Each can be used bare or with options."""
 
 import functools
-import typing
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,6 @@ from feedline.custom.signatures import Adapted, Function, adapted
 from feedline.formulas.pixels import Pixels
 from feedline.formulas.sampling import Border, with_endless_border
 from feedline.graph import families
-from feedline.graph.arguments import one_of_these
 from feedline.types import INTERP_LINEAR, InterpType
 
 
@@ -21,7 +19,6 @@ def _operator(family: Callable[..., Function], own: Adapted, **options: Any) -> 
 
 def kernel(function: Function | None = None, *, border: Border = "replicate") -> Function:
     """Make an operator of `function(image: Pixels, ...)`, which returns the output pixel."""
-    one_of_these("border", border, *typing.get_args(Border))
     if function is None:
         return functools.partial(kernel, border=border)
 
