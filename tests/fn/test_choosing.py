@@ -110,9 +110,15 @@ STEPS = [
     lambda x: fn.pixelate(x),
     lambda x: fn.invert(x),
     lambda x: fn.blend(x, fn.flip(x)),
+    lambda x: fn.flip({"image": x, "other": x}, p=0.5)["other"],
     lambda x: x * 0.5 if x.spec.dtype == np.float32 else fn.rand_augment(x),
 ]
-SOURCES = [lambda x: x, lambda x: fn.resize(x, size=(15, 18)), lambda x: fn.crop_mirror_normalize(x)]
+SOURCES = [
+    lambda x: x,
+    lambda x: fn.resize(x, size=(15, 18)),
+    lambda x: fn.crop_mirror_normalize(x),
+    lambda x: fn.python_function(x, function=np.invert),
+]
 
 
 def random_graph(node, random, depth):
@@ -127,7 +133,7 @@ def random_graph(node, random, depth):
 @pytest.mark.parametrize("seed", range(60))
 def test_gating_gives_what_computing_every_option_gives(seed, monkeypatch):
     def batch():
-        node = random_graph(SOURCES[seed % 3](pictures()), np.random.default_rng(seed), 2)
+        node = random_graph(SOURCES[seed // 4 % 4](pictures()), np.random.default_rng(seed), 2)
         return first_batches(node, fn.random.uniform(), count=(1, 3, 16, 16)[seed % 4], seed=seed)
 
     made = batch()

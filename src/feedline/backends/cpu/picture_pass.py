@@ -74,8 +74,7 @@ class PicturePass:
     def paint(
         self, source: PictureSource, composition: Composition, spec: Spec, is_last: bool, where: np.ndarray | None
     ) -> None:
-        self.size, self._dtype = composition.size, spec.dtype
-        self._channels = spec.picture_shape()[2] or composition.channels
+        self.size, self._channels, self._dtype = composition.size, composition.channels, spec.dtype
         self._work += source.jobs["height"][0] * source.jobs["width"][0]
         self._files = source if source.images is not None else self._files
         self._add(paint_link(source, composition, spec, self._bytes().sum() if is_last else 0, self._caches), where)
