@@ -69,6 +69,7 @@ ARGUMENTS = {
     "saturation": "images, saturation=2",
     "sharpness": "images, factor=5",
     "slice": "images, start=(90, 50), shape=(130, 90)",
+    "snow": "images, brightness_coefficient=2.8",
     "trivial_augment": "images, seed=7",
     "warp_affine": "images, [1.2, 0.4, -55, 0, 1.2, -17]",
     "warp_perspective": "images, [2, 0.7, -112, 0, 2, 0, 0, 0.006, 1]",

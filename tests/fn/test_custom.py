@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pickle
+import subprocess
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -283,6 +284,30 @@ def in_another_process(folder, opened, data):
 def test_a_pipeline_pickles_into_a_new_process(module, tmp_path):
     data = pickle.dumps(one_pixel(module.lifted, tmp_path))
     assert in_another_process(tmp_path, "pickle.load(open('stored', 'rb'))", data) == "15"
+
+
+SCRIPT = """
+import concurrent.futures, multiprocessing
+import numpy as np
+from feedline import fn, pipeline_def
+
+@pipeline_def
+def graph():
+    return lifted(fn.readers.arrays(np.full((1, 2, 2, 1), 10, np.uint8)), 5)
+
+def largest(pipeline):
+    return pipeline.run()[0].max()
+
+if __name__ == "__main__":
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        print(pool.submit(largest, graph(batch_size=1)).result())
+"""
+
+
+def test_an_operator_of_the_main_script_reaches_a_spawned_process(tmp_path):
+    (tmp_path / "train.py").write_text(MODULE.format(step=1) + SCRIPT)
+    result = subprocess.run([sys.executable, tmp_path / "train.py"], capture_output=True, text=True, timeout=240)
+    assert result.stdout.strip() == "15", result.stderr
 
 
 def test_a_serialised_pipeline_imports_nothing(module, tmp_path):
