@@ -16,12 +16,16 @@ _ROOM, _SLOTS = SLOT - mmap.PAGESIZE, 32
 _libc = ctypes.CDLL(None)
 
 
+def forbid(memory, start):
+    assert _libc.mprotect(ctypes.c_void_p(address_of(memory) + start), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+
+
 def guarded(slots):
     """Noise in `slots` runs of memory, each between two such pages. The first starts one page in."""
     memory = np.frombuffer(mmap.mmap(-1, slots * SLOT + mmap.PAGESIZE), np.uint8)
     memory[:] = np.resize(np.random.default_rng(0).integers(0, 256, 4099, np.uint8), len(memory))
     for start in range(0, len(memory), SLOT):
-        assert _libc.mprotect(ctypes.c_void_p(address_of(memory) + start), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+        forbid(memory, start)
     return memory
 
 
