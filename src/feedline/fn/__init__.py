@@ -38,6 +38,7 @@ from feedline.fn.external import external_source
 from feedline.fn.filtering import blur, dilate, erode, gaussian_blur, median_blur
 from feedline.fn.framing import instance_crop, large_scale_jitter, letterbox, pad_to_multiple
 from feedline.fn.label_mixing import cutmix, mixup, ricap
+from feedline.fn.moving import copy
 from feedline.fn.mosaic import mosaic
 from feedline.fn.normalizing import crop_mirror_normalize, normalize
 from feedline.fn.padding import pad
@@ -76,6 +77,7 @@ __all__ = [
     "color_twist",
     "cond",
     "contrast",
+    "copy",
     "crop",
     "crop_and_patch",
     "crop_mirror_normalize",

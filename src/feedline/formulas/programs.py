@@ -49,6 +49,11 @@ class Program:
     def loops(self) -> list[Loop]:
         return [loop for loop in (self.measuring, self.down, self.main) if loop is not None]
 
+    @functools.cached_property
+    def read_in_place(self) -> set[int]:
+        """The pictures that must have the output's size."""
+        return {each.detail.picture for loop in self.loops for each in loop.instructions if each.name == "read"}
+
     @property
     def is_random(self) -> bool:
         return any(each.name == "key" for loop in self.loops for each in loop.instructions)

@@ -15,6 +15,8 @@ from feedline.graph.spec import Spec, common_shape
 def _can_be_gated(op: Any) -> bool:
     if not isinstance(op, PictureOp) or op.placement is not None or op.arguments.pictures:
         return False
+    if op.device != op.inputs[0].op.device:
+        return False
     before, after = op.inputs[0].spec, op.outputs[0].spec
     return (before.storage, before.white) == (after.storage, after.white)
 

@@ -102,4 +102,5 @@ class HeaderOp(Op):
 class DecodeOp(HeaderOp):
     """Gives the pixels too."""
 
+    makes_pixels = True
     draft = False

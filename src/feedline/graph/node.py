@@ -15,7 +15,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {}
 """Every public operator, by its name under `fn`."""
 CUSTOM = "custom."
 """A user's own is named this, its module, a colon and its name there. "#" and a tag follow if that is ambiguous."""
-NO_GPU = "this version of Feedline has no GPU back end. Leave `device` out, and move batches with your framework."
 
 _serials = itertools.count()
 
@@ -30,6 +29,11 @@ class Call:
     line: int
     outputs: list["Node"] = field(default_factory=list)
     serial: int = field(default_factory=_serials.__next__)
+
+    @property
+    def device(self) -> str | None:
+        """If the user named one."""
+        return self.arguments.get("device")
 
     def __str__(self) -> str:
         text = linecache.getline(self.file, self.line).strip()
@@ -61,6 +65,8 @@ class Op:
 
     mixes_samples = False
     """Whether a sample's result depends on the others in its batch."""
+    makes_pixels = False
+    """Whether a back end runs it. Others compute on the host, and their `device` is where their result is handed out."""
     serial: float
     """Orders operations as they were written."""
 
@@ -70,6 +76,13 @@ class Op:
         self.call, self.serial = call, next(_serials)
         self.inputs = [value for value in inputs if isinstance(value, Node)]
         self.outputs = [Node(self, spec) for spec in specs]
+        inherited = {node.op.device for node in (self.inputs[:1] if self.makes_pixels else self.inputs)}
+        self.device: str = next((device for device in ("gpu", "auto") if device in inherited), "cpu")
+        if self.makes_pixels:
+            self.take_device_of_call()
+
+    def take_device_of_call(self) -> None:
+        self.device = "gpu" if self.call.device == "mixed" else self.call.device or self.device
 
 
 def _arithmetic(operation: str, reflected: bool = False) -> Callable[..., "Node"]:
@@ -115,10 +128,10 @@ class Node:
         return OPERATORS["subscript"](self, key)
 
     def cpu(self) -> "Node":
-        return self
+        return self if self.op.device == "cpu" else OPERATORS["copy"](self, device="cpu")
 
-    def gpu(self) -> NoReturn:
-        raise PipelineError(f"Node.gpu(): {NO_GPU}")
+    def gpu(self) -> "Node":
+        return self if self.op.device == "gpu" else OPERATORS["copy"](self, device="gpu")
 
     __hash__ = object.__hash__
     __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)

@@ -98,6 +98,7 @@ def chance_of(p: Any) -> Node | np.ndarray | None:
 class PictureOp(RandomOp):
     """An operation whose function describes what is to be done to the picture that is its first input."""
 
+    makes_pixels = True
     moves = False
     """Whether annotations have to follow it."""
     is_projective = True
@@ -155,7 +156,7 @@ class PictureOp(RandomOp):
         """The same, with the same draws, of another picture and only where `gate` holds."""
         twin = copy.copy(self)
         Op.__init__(twin, [picture, *self.inputs[1:], gate], spec)
-        twin.call, twin.serial, twin.gates = self.call, self.serial, (*self.gates, gate)
+        twin.call, twin.serial, twin.device, twin.gates = self.call, self.serial, self.device, (*self.gates, gate)
         return twin.outputs[0]
 
 
@@ -222,6 +223,8 @@ class ToneOp(PictureOp):
 
 
 class LayoutOp(Op):
+    makes_pixels = True
+
     def __init__(self, images: Node, layout: str) -> None:
         shape = in_layout(layout, *images.spec.picture_shape())
         super().__init__([images], dataclasses.replace(images.spec, shape=shape, layout=layout))

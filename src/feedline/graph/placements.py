@@ -37,6 +37,7 @@ class PlacementOp(RandomOp):
     def __init__(self, mover: PictureOp, size: Node) -> None:
         super().__init__([size, *mover.inputs[1:]], PLACEMENT)
         self.mover, self.is_random, self.seed = mover, mover.is_random, mover.seed
+        self.device = "cpu"
 
 
 @contextlib.contextmanager
@@ -82,6 +83,7 @@ def size_of(image: Node) -> Node:
                 image.size = batch_wide(_SIZE, lambda _, shapes: shapes[:, 1::-1], shape)
             else:
                 image.size = batch_wide(_SIZE, lambda _, batch: _measure(image.spec.picture_layout, batch), image)
+        image.size.op.device = "cpu"
     return image.size
 
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.core.ragged import Batch
 from feedline.formulas.pixels import Format
 from feedline.formulas.programs import Program, trace
 from feedline.formulas.sampling import Border, resampled
@@ -39,7 +38,7 @@ class Picture(NamedTuple):
     height: Numbers
     width: Numbers
     form: Format
-    batch: Batch | None = None
+    batch: Any = None
     """Only an image that is an argument has its pixels yet."""
     samples: np.ndarray | None = None
     """Which of the batch each sample stands for, if not itself."""

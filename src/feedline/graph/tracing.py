@@ -13,9 +13,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from feedline.core.errors import BadSamples, DataError, PipelineError
+from feedline.graph.arguments import one_of_these
 from feedline.graph.inputs import ExternalOp
 from feedline.graph.joint import apply_jointly, is_sample
-from feedline.graph.node import CUSTOM, NO_GPU, OPERATORS, Call, Node, Op, current_call, nodes_in, ops_behind
+from feedline.graph.node import CUSTOM, OPERATORS, Call, Node, Op, current_call, nodes_in, ops_behind
 from feedline.graph.spec import UNKNOWN
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -47,6 +48,7 @@ class DeferredOp(Op):
     def __init__(self, inputs: list[Node], make: Callable[[], Any], count: int) -> None:
         super().__init__(inputs, *[UNKNOWN] * count)
         self._make = make
+        self.take_device_of_call()
         self.awaits_input: bool = any(
             isinstance(node.op, ExternalOp) or (isinstance(node.op, DeferredOp) and node.op.awaits_input)
             for node in inputs
@@ -73,6 +75,14 @@ def _deferred(inputs: list[Node], make: Callable[[], Any], like: Any) -> Any:
     """`like` is a sample, or a count."""
     outputs = DeferredOp(inputs, make, len(like) if is_sample(like) else like).outputs
     return dict(zip(like, outputs, strict=True)) if is_sample(like) else outputs[0] if like == 1 else tuple(outputs)
+
+
+def _on_device(result: Any, call: Call) -> Any:
+    """A sample's annotations stay where they were."""
+    for node in nodes_in(result) if call.device and not (is_sample(result) and "image" in result) else ():
+        if node.op.call is call:
+            node.op.take_device_of_call()
+    return result
 
 
 def _name_of(function: Callable[..., Any]) -> str:
@@ -119,17 +129,17 @@ def operator(
         call = Call(name, {}, *_users_line())
 
         def make() -> Any:
-            named = dict(call.arguments)
-            return apply(*([named.pop(leading)] if leading in named else named.pop(rest, ())), **named)
+            named = {key: value for key, value in call.arguments.items() if key != "device"}
+            return _on_device(apply(*([named.pop(leading)] if leading in named else named.pop(rest, ())), **named), call)
 
         with making(call):
-            if (device := keywords.pop("device", None)) not in (None, "cpu", "auto"):
-                raise PipelineError(f"device={device!r} cannot be used: {NO_GPU}")
+            device = keywords.pop("device", None)
+            one_of_these("device", device, None, "cpu", "gpu", "auto", *["mixed"] * name.startswith("decoders."))
             arguments += tuple(keywords.pop(rest, ()))  # as a stored call has them
             # As in DALI, None leaves an argument at its default.
             given = {key: value for key, value in keywords.items() if key not in ignored and value is not None}
             bound = dict(signature.bind(*arguments, **given).arguments)
-            call.arguments = _snapshot(bound.pop(others, {}) | bound)
+            call.arguments = _snapshot(bound.pop(others, {}) | bound | ({"device": device} if device else {}))
             inputs = nodes_in(call.arguments)
             is_known = all(node.spec is not UNKNOWN for node in inputs)
             first = call.arguments.get(leading)

@@ -78,6 +78,8 @@ class Pass(_Run):
 
     def extended(self, op: Op) -> "Pass | None":
         *earlier, last = self.segments
+        if (op.device == "cpu") != (last.ops[0].device == "cpu"):
+            return None
         if last.can_take(op):
             return Pass([*earlier, Segment([*last.ops, op])])
         dtype, _, channels = self.output.spec.storage
@@ -109,6 +111,7 @@ class Plan:
         self.stream_numbers = {serial: number for number, serial in enumerate(serials)}
         """By serial, which an operation shares with those that stand in for it."""
         self.mixes_samples = any(op.mixes_samples for op in ops)
+        self.off_the_cpu = [op for op in ops if op.device != "cpu"]
         self.steps = _fuse(ops, self.outputs, fuse)
 
     def explain(self) -> str:
@@ -119,6 +122,8 @@ class Plan:
             lines.append(f"{number:2}. {kind:6} {label(step)}: {results}")
             if isinstance(step, Pass) and len(step.segments) > 1:
                 lines[-1] += f", in {len(step.segments)} segments"
+            if (device := ops_of(step)[-1].device) != "cpu":
+                lines[-1] += f", device={device!r}"
         return "\n".join(lines)
 
 

@@ -13,6 +13,7 @@ from feedline.order.launcher import Ranks, choose_shard
 from feedline.order.samplers import Order
 from feedline.order.schedule import ENDLESS, Schedule
 from feedline.plan.planner import Plan
+from feedline.runtime.devices import choose_device
 from feedline.runtime.engine import Engine
 from feedline.runtime.feeding import Feeder
 from feedline.runtime.machine import allowed_cores, default_threads, own_cores, own_memory
@@ -90,7 +91,7 @@ class Assembly:
         return Schedule(self.size, options.batch_size, last_batch, shard_id, num_shards, shuffle_seed, self._order)
 
     def start(self, ranks: Ranks, schedule: Schedule) -> Engine:
-        options, cores = self._options, self._cores(ranks)
+        options, device, cores = self._options, choose_device(self.plan, self._options.device_id), self._cores(ranks)
         caches = self._caches(ranks, share_index=schedule.num_shards > 1 or ranks.local_size > 1)
         readers = {
             reader: CachedRecords(source, caches.stores["encoded"], number)
@@ -101,7 +102,7 @@ class Assembly:
         threads = options.num_threads or (
             len(options.cpu_affinity) if isinstance(options.cpu_affinity, list) else default_threads(ranks)
         )
-        resources = Resources(self.plan, self.sources, readers, caches, BufferPool())
+        resources = Resources(self.plan, self.sources, readers, caches, BufferPool(), device)
         return Engine(
             resources,
             threads,

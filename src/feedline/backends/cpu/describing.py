@@ -20,8 +20,9 @@ from feedline.plan.composition import Composition
 
 
 class Describer:
-    def __init__(self, batch: Callable[[Node], Any], draws: Callable[[RandomOp, int], Draws]) -> None:
-        self._batch, self._draws = batch, draws
+    def __init__(self, batch: Callable[[Node], Any], pixels: Callable[[Node], Any], draws: Callable[[RandomOp, int], Draws]) -> None:
+        """`pixels` gives a batch that may be on a device."""
+        self._batch, self._pixels, self._draws = batch, pixels, draws
 
     def describe(self, op: PictureOp, size: Size) -> Description:
         if op.placement is None:
@@ -48,7 +49,7 @@ class Describer:
             is_open = np.all([self._batch(gate) for gate in op.gates], axis=0)
             parts, chosen = self._where_open(op, size, draws, is_open), is_open & (True if chosen is None else chosen)
         else:
-            arguments = op.arguments.resolve(self._batch, lambda node: picture_of(node.spec, self._batch(node)))
+            arguments = op.arguments.resolve(self._batch, lambda node: picture_of(node.spec, self._pixels(node)))
             parts = op.describe(size, draws, arguments)
         has_keys = drawer.is_random and isinstance(op, StageOp)
         return Description(parts, chosen, (draws.uniform() * 2.0**53).astype(np.int64) if has_keys else 0)
@@ -60,7 +61,7 @@ class Describer:
         rows = np.where(is_open, np.arange(len(is_open)), is_open.argmax())
         try:
             arguments = op.arguments.resolve(
-                lambda node: self._batch(node)[rows], lambda node: picture_of(node.spec, self._batch(node)).of(rows)
+                lambda node: self._batch(node)[rows], lambda node: picture_of(node.spec, self._pixels(node)).of(rows)
             )
             return op.describe(Size(size.height[rows], size.width[rows]), draws, arguments)
         except BadSamples as bad:

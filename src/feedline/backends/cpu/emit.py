@@ -60,7 +60,7 @@ def _halves(values: Lanes, *_: float) -> Lanes:
     return hardware_half_bits(values)
 
 
-def _halves_by_hand(values: Lanes, *_: float) -> Lanes:
+def half_bits(values: Lanes) -> Lanes:
     # Adding a number 2**13 times larger makes the float unit round away exactly the bits that a half lacks.
     bits = as_i32(absolute(values))
     magnitude = at_most(bits, _HALF_OVERFLOW)
@@ -71,9 +71,20 @@ def _halves_by_hand(values: Lanes, *_: float) -> Lanes:
     return to_i16(half | not_a_number | as_i32(values) >> 16 & 0x8000)
 
 
-def _brain_floats(values: Lanes, *_: float) -> Lanes:
+def brain_float_bits(values: Lanes) -> Lanes:
     bits = as_i32(values)
     return to_i16(bits + 0x7FFF + (bits >> 16 & 1) >> 16)
+
+
+_half_bits, _brain_float_bits = inline(half_bits), inline(brain_float_bits)
+
+
+def _halves_by_hand(values: Lanes, *_: float) -> Lanes:
+    return _half_bits(values)
+
+
+def _brain_floats(values: Lanes, *_: float) -> Lanes:
+    return _brain_float_bits(values)
 
 
 def _floats(values: Lanes, *_: float) -> Lanes:

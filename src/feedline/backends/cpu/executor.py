@@ -11,6 +11,10 @@ from feedline.backends.cpu.describing import Describer
 from feedline.backends.cpu.picture_pass import PicturePass
 from feedline.backends.cpu.picture_source import open_arrays, open_between, open_images
 from feedline.backends.cpu.recolouring import recolouring
+from feedline.backends.cuda.balance import Balance
+from feedline.backends.cuda.batches import OnDevice
+from feedline.backends.cuda.device import Device
+from feedline.backends.cuda.picture_pass import DevicePass
 from feedline.caches.budget import Caches
 from feedline.codecs.images import EncodedImages
 from feedline.core.blobs import Blobs
@@ -45,6 +49,9 @@ class Resources:
     readers: Mapping[ReadOp, Source | CachedRecords]
     caches: Caches
     pool: BufferPool
+    device: Device | None = None
+    """Without one, all runs on the CPU."""
+    balances: dict[DecodeOp, Balance] = field(default_factory=dict)
     doubtfully_upright: set[int] = field(default_factory=set)
     """Samples whose EXIF orientation was applied although their annotations would fit without it too."""
 
@@ -64,7 +71,7 @@ class Execution:
 
     @property
     def _describer(self) -> Describer:
-        return Describer(self._batch, self._draws)  # not kept, as a cycle would hold batches until a collection
+        return Describer(self._batch, self._pixels, self._draws)  # a kept one would make a cycle, which holds batches
 
     def run(self) -> Steps[list[Batch]]:
         for step in self._resources.plan.steps:
@@ -83,12 +90,34 @@ class Execution:
                 result = self._param(step) if isinstance(step, ParamOp) else self._header(step)
                 result = (yield from result) if isinstance(result, Generator) else result
                 self._values[step.outputs[0].key] = _conform(result, step.outputs[0].spec, len(self._samples.indices))
-        outputs = [self._batch(node) for node in self._resources.plan.outputs]
+        outputs = [self._output(node) for node in self._resources.plan.outputs]
         self._values.clear()
         return outputs
 
-    def _batch(self, node: Node) -> Any:
+    def _device_of(self, op: Op) -> Device | None:
+        return None if op.device == "cpu" else self._resources.device
+
+    def _output(self, node: Node) -> Any:
+        if (device := self._device_of(node.op)) is None or node.spec.dtype.kind == "U":
+            return self._batch(node)
         value = self._values[node.key]
+        return device.export(*OnDevice.of(device, value if isinstance(value, OnDevice) else self._batch(node)), node.spec.is_fixed)
+
+    def _pixels(self, node: Node) -> Any:
+        """Where the pass under way wants them. A pass on a device uploads what is not there."""
+        stays = isinstance(self.step, Pass) and self._device_of(self.step.ops[0]) is not None
+        return self._values[node.key] if stays and isinstance(self._values[node.key], OnDevice) else self._batch(node)
+
+    def _on_host(self, node: Node) -> Any:
+        value, device = self._values[node.key], self._resources.device
+        if not isinstance(value, OnDevice) or device is None:
+            return value
+        if (key := (node.key, "host")) not in self._values:
+            self._values[key] = _conform(value.downloaded(device), node.spec, len(value.shapes))
+        return self._values[key]
+
+    def _batch(self, node: Node) -> Any:
+        value = self._on_host(node)
         if isinstance(value, Masks):
             return _conform(value.to_ragged(self._resources.pool), node.spec, len(value.sizes))
         return value.to_ragged() if isinstance(value, Blobs) else value
@@ -99,7 +128,7 @@ class Execution:
         return Draws(stream(seed, number ^ offset, self._samples.epoch), self._samples.positions)
 
     def _param(self, op: ParamOp) -> Any:
-        get = (lambda node: self._values[node.key]) if op.is_lazy else self._batch
+        get = self._on_host if op.is_lazy else self._batch
         operands = [get(value) if isinstance(value, Node) else value for value in op.operands]
         if op.whole_batch:
             return op.function(
@@ -122,19 +151,23 @@ class Execution:
         source = open_images(op, self._images(op))
         return convert(np.stack(np.broadcast_arrays(*source.sizes, source.channels), axis=1), op.outputs[0].spec.dtype)
 
-    def _pass(self, step: Pass) -> Steps[Batch]:
-        made, spec = PicturePass(len(self._samples.indices), self._resources.caches), step.output.spec
+    def _pass(self, step: Pass) -> Steps[Batch | OnDevice]:
+        count, spec, device = len(self._samples.indices), step.output.spec, self._device_of(step.ops[0])
+        made = PicturePass(count, self._resources.caches) if device is None else DevicePass(device, count)
+        # The CPU's paint kernel reads arrays in its own way.
+        if not (isinstance(step.ops[0], DecodeOp) or (device is None and step.segments[0].is_painted)):
+            made.read(step.source.spec, self._pixels(step.source))
         for segment in step.segments:
             self.op = segment.ops[0]
-            if segment is step.segments[0] and not segment.is_painted:
-                made.read(step.source.spec, self._batch(step.source))
             if isinstance(self.op, StageOp):
                 stages, chosen, keys = self._describer.describe(self.op, made.size)
                 for stage in self.op.adapted(stages):
                     made.stage(only(stage, chosen), segment.source.spec, keys)
             else:
-                self._compose(made, segment, step)
+                yield from self._compose(made, segment, step)
         self.op = step.ops[0]
+        if isinstance(made, DevicePass):
+            return made.finish(spec)
         output, slow_decodes = yield from made.run(spec, self._resources.pool)
         self.slow_decodes += slow_decodes
         if spec.picture_layout == "CHW" and not spec.is_pixels and step.segments[-1].is_painted:
@@ -142,28 +175,34 @@ class Execution:
             output = np.stack(samples) if spec.is_fixed else Ragged.from_arrays(samples)
         return output
 
-    def _compose(self, made: PicturePass, segment: Segment, step: Pass) -> None:
+    def _compose(self, made: PicturePass | DevicePass, segment: Segment, step: Pass) -> Steps[None]:
         first, before, after = segment.ops[0], segment.source.spec, segment.output.spec
         is_first = segment is step.segments[0] and segment.is_painted
         if isinstance(first, DecodeOp):
             source = open_images(first, self._images(first))
-        elif is_first:
+        elif is_first and isinstance(made, PicturePass):
             source = open_arrays(before, self._batch(segment.source))
         else:
-            source = open_between(before, *made.size, before.picture_shape()[2])
+            source = open_between(before, *made.size, made.channels)
         composition = Composition(source.sizes, source.channels, source.dtype)
         for op in segment.ops:
             self.op = op
             if isinstance(op, WarpOp | ToneOp):
                 parts, chosen, _ = self._describer.describe(op, composition.size)
                 composition.apply([op.adapted(part) for part in parts] if isinstance(op, WarpOp) else parts, chosen)
+        self.op, resources = first, self._resources
         where = None if is_first or segment.converts else composition.changed
-        if segment.is_painted:
-            made.paint(source, composition, after, segment is step.segments[-1], where)
-        elif segment.only_moves:
-            made.move(composition, before, where)
-        else:
+        if not (segment.is_painted or segment.only_moves):
             made.stage(recolouring(composition, after.dtype, where), before, planar=after.picture_layout == "CHW")
+        elif isinstance(made, PicturePass) and segment.only_moves:
+            made.move(composition, before, where)
+        elif isinstance(made, PicturePass):
+            made.paint(source, composition, after, segment is step.segments[-1], where)
+        elif isinstance(first, DecodeOp):
+            balance = resources.balances.setdefault(first, Balance()) if first.device == "auto" else None
+            self.slow_decodes += yield from made.decode(source, composition, after, resources.caches, resources.pool, balance)
+        else:
+            made.paint(composition, after, where)
 
     def _images(self, op: HeaderOp) -> EncodedImages:
         """Headers are read once, however many operations ask."""

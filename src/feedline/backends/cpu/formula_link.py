@@ -24,7 +24,7 @@ _MOST_BYTES = 1 << 32  # a gather's offsets have 32 bits
 _CARRIERS = {1: np.uint8, 2: np.uint16, 4: np.float32, 8: np.float32}
 
 
-def _carried(form: Format) -> Format:
+def carried(form: Format) -> Format:
     """Other types are only ever moved, so their bits pass for one that formulas know."""
     if form.dtype.name in FORMULA_TYPES:
         return form
@@ -43,7 +43,6 @@ class _Prepared:
             name: -(-lanes_of(loop) // (loop.formats[loop.over].channels if loop.by_value else 1))
             for name, loop in self.loops.items()
         }
-        self.in_place = {each.detail.picture for loop in loops for each in loop.instructions if each.name == "read"}
         for name, form in zip(PICTURES, program.main.formats, strict=False):
             self.frame[name]["pixel"], self.frame[name]["planes"] = form.pixel_bytes, form.planes
         self.frame["between"]["height"], self.frame["beside"] = program.layers, program.beside
@@ -68,7 +67,7 @@ def _check_bytes(picture: Picture, margins: tuple[int, int], where: Any) -> None
     refuse((size >= _MOST_BYTES) & where, "it would take {} bytes, past the limit of 4 GiB", size, remedy="Resize it")
 
 
-def _numbers(formula: Formula, program: Program, count: int) -> np.ndarray:
+def numbers_of(formula: Formula, program: Program, count: int) -> np.ndarray:
     numbers, start = np.empty((count, max(program.numbers, 1)), np.float32), 0
     for value in formula.numbers.values():
         if not isinstance(value, Picture):
@@ -77,14 +76,22 @@ def _numbers(formula: Formula, program: Program, count: int) -> np.ndarray:
     return numbers
 
 
+def check_sizes(formula: Formula, program: Program, source: Picture, target: Picture) -> None:
+    others = (value for value in formula.numbers.values() if isinstance(value, Picture))
+    for number, picture in ((SOURCE, source), *enumerate(others, FIRST_OTHER)):
+        if number in program.read_in_place and picture.height is not target.height:
+            check_same_size(target.size, picture.size, True if formula.where is None else formula.where)
+
+
 def formula_link(
     formula: Formula, source: Picture, target: Picture, keys: Any, planar: bool | None
 ) -> tuple[Link, Format]:
     """And the format that it gives. Of `target`, only the size counts."""
-    form, where = _carried(source.form), True if formula.where is None else formula.where
+    form, where = carried(source.form), True if formula.where is None else formula.where
     program = formula.program(form, planar)
+    check_sizes(formula, program, source, target)
     prepared, count = _prepared(program), len(source.height)
-    frames, numbers, fill = prepared.frames(count), _numbers(formula, program, count), None
+    frames, numbers, fill = prepared.frames(count), numbers_of(formula, program, count), None
     frames["numbers"], frames["key"], frames["border"] = row_addresses(numbers), keys, BORDERS.index(formula.border)
     if formula.border == "constant":
         frames["fill"] = row_addresses(fill := pixels_of(formula.fill, source))
@@ -96,8 +103,6 @@ def formula_link(
         if number == BETWEEN:
             continue
         fields["height"] = picture.height
-        if number in prepared.in_place and picture.height is not target.height:
-            check_same_size(target.size, picture.size, where)
         if number >= FIRST_OTHER:
             _check_bytes(picture, (0, 0), where)
             fields["origin"], fields["row"] = picture_addresses(picture), picture.width * picture.form.pixel_bytes

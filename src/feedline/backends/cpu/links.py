@@ -33,24 +33,25 @@ def row_addresses(table: np.ndarray) -> Any:
 def packed(batch: Batch) -> Ragged:
     if isinstance(batch, Ragged):
         return batch
-    return Ragged(np.ascontiguousarray(batch).reshape(-1), np.tile(batch.shape[1:], (len(batch), 1)))
+    return Ragged(np.ascontiguousarray(batch).reshape(-1), np.tile(np.array(batch.shape[1:], np.int64), (len(batch), 1)))
 
 
 def sample_addresses(batch: Ragged) -> np.ndarray:
     return batch.offsets[:-1] * batch.dtype.itemsize + address_of(batch.values)
 
 
-def extents_of(spec: Spec, batch: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def extents_of(spec: Spec, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Heights, widths and channels."""
-    extents = dict(zip(spec.picture_layout, batch.shapes.T, strict=True))
-    height, width, channels = extents["H"], extents["W"], extents.get("C", np.ones(len(batch), np.int64))
+    extents = dict(zip(spec.picture_layout, shapes.T, strict=True))
+    height, width, channels = extents["H"], extents["W"], extents.get("C", np.ones(len(shapes), np.int64))
     refuse(height * width * channels == 0, "it has no pixels", remedy="Leave it out")
     return height, width, channels
 
 
-def picture_of(spec: Spec, batch: Batch) -> Picture:
-    pixels = packed(batch)
-    height, width, _ = extents_of(spec, pixels)
+def picture_of(spec: Spec, batch: Any) -> Picture:
+    """Of an array, or of a packed batch on any device."""
+    pixels = packed(batch) if isinstance(batch, np.ndarray) else batch
+    height, width, _ = extents_of(spec, pixels.shapes)
     return Picture(height.astype(np.float64), width.astype(np.float64), format_of(spec), pixels)
 
 

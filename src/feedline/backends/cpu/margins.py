@@ -34,7 +34,7 @@ def reserve_margined(frame: Record, rows: int, arena: Record) -> Margined:
 
 
 @inline
-def _folded(place: int, length: int, border: int) -> int:
+def folded(place: int, length: int, border: int) -> int:
     if border == REPLICATE or length == 1:
         return min(max(place, 0), length - 1)
     if border == WRAP:
@@ -48,7 +48,7 @@ def _folded(place: int, length: int, border: int) -> int:
 def list_copies(copies: int, margin: int, picture: Record, border: int) -> None:
     """For each byte of a row's two margins, the one of the row that it copies."""
     for place in range(2 * margin):
-        x = _folded(place - margin + (picture.width if place >= margin else 0), picture.width, border)
+        x = folded(place - margin + (picture.width if place >= margin else 0), picture.width, border)
         for byte in range(picture.pixel):
             store_64(copies + 8 * (place * picture.pixel + byte), x * picture.pixel + byte)
 
@@ -101,7 +101,7 @@ def fill_margined(frame: Record, margined: Margined, source: int, top: int, bott
             if frame.border == CONSTANT and not is_inside:
                 copy_bytes(target, fill, margined.row)
                 continue
-            row = plane * picture.height + (y if is_inside else _folded(y, picture.height, frame.border))
+            row = plane * picture.height + (y if is_inside else folded(y, picture.height, frame.border))
             _copy_row(frame, margined, source + row * picture.width * picture.pixel, fill, target)
     picture.origin = margined.start - first * margined.row + margined.edge
     picture.row, picture.plane = margined.row, margined.plane

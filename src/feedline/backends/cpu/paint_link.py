@@ -12,6 +12,7 @@ from feedline.backends.cpu.picture_source import PictureSource
 from feedline.caches.budget import Caches
 from feedline.core.memory import address_of
 from feedline.graph.inputs import DecodeOp
+from feedline.graph.pictures import Tone
 from feedline.graph.spec import Spec
 from feedline.plan.composition import Composition
 from feedline.types import ImageType
@@ -24,37 +25,33 @@ def paint_link(source: PictureSource, composition: Composition, spec: Spec, stor
     """`stored` is the bytes of the batch that it writes, or 0 if another link follows."""
     jobs, style = source.jobs, _style(source, composition, spec, stored, caches)
     jobs["style"], jobs["geometry"] = address_of(style), row_addresses(composition.geometries)
-    owner = source, composition, style, _set_tones(jobs, composition, spec), _set_mixers(jobs, composition)
-    return Link(paint, jobs, owner)
+    tones, mixers = tones_of(composition, spec), composition.mixer and mixers_of(composition.mixer)
+    jobs["out_channels"] = composition.channels * (1 if spec.is_pixels else spec.dtype.itemsize)
+    jobs["tones"], jobs["mixer"] = row_addresses(tones), 0 if mixers is None else row_addresses(mixers)
+    return Link(paint, jobs, (source, composition, style, tones, mixers))
 
 
-def _set_tones(jobs: np.ndarray, composition: Composition, spec: Spec) -> np.ndarray:
+def tones_of(composition: Composition, spec: Spec) -> np.ndarray:
+    """Gain, bias and fill for each channel, with a row for each sample or one for all."""
     channels, fill, gain, bias = composition.channels, composition.fill, composition.tone.gain, composition.tone.bias
     most = int(channels.max()) if isinstance(channels, np.ndarray) else channels
     if not spec.is_pixels:  # its bytes pass for channels
         fill = None if fill is None else np.broadcast_to(fill, (len(fill), most)).copy().view(np.uint8)
-        channels, most = channels * spec.dtype.itemsize, most * spec.dtype.itemsize
+        most *= spec.dtype.itemsize
     parts = [np.atleast_2d(values) for values in (gain, bias, 0.0 if fill is None else fill)]
     tones = np.zeros((max(map(len, parts)), most, 3), np.float32)
     for number, values in enumerate(parts):
-        tones[:, : values.shape[1] if values.shape[1] > 1 else most, number] = (
-            values  # appended channels have only a fill
-        )
-    jobs["out_channels"] = channels
-    jobs["tones"] = row_addresses(tones)
+        given = values.shape[1] if values.shape[1] > 1 else most  # appended channels have only a fill
+        tones[:, :given, number] = values
     return tones
 
 
-def _set_mixers(jobs: np.ndarray, composition: Composition) -> np.ndarray | None:
-    if composition.mixer is None:
-        return None
-    mixers = np.ascontiguousarray(np.broadcast_to(np.asarray(composition.mixer.matrix), (len(jobs), 3, 4)), np.float32)
-    jobs["mixer"] = row_addresses(mixers)
-    return mixers
+def mixers_of(mixer: Tone) -> np.ndarray:
+    return np.ascontiguousarray(mixer.matrix, np.float32).reshape(-1, 3, 4)
 
 
 @functools.cache
-def _limits(dtype: np.dtype) -> tuple[int, int]:
+def limits_of(dtype: np.dtype) -> tuple[int, int]:
     return (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (0, 0)
 
 
@@ -68,12 +65,12 @@ def _style(source: PictureSource, composition: Composition, spec: Spec, stored: 
     style, dtype = table[0], spec.dtype if spec.is_pixels else np.dtype(np.uint8)
     style["item"] = source.item
     if source.item == 1 or source.dtype.kind in "iu":
-        style["rounded"], style["levels"] = True, _limits(source.dtype if spec.is_pixels else dtype)
+        style["rounded"], style["levels"] = True, limits_of(source.dtype if spec.is_pixels else dtype)
     if composition.mixer is not None:
-        style["mixed_levels"] = _limits(composition.mixer.dtype)
+        style["mixed_levels"] = limits_of(composition.mixer.dtype)
     style["copies"] = composition.only_moves and source.dtype == spec.dtype == np.uint8
     style["format"] = _format(dtype)
-    style["limits"], style["interleaved"] = _limits(dtype), spec.picture_layout != "CHW" or not spec.is_pixels
+    style["limits"], style["interleaved"] = limits_of(dtype), spec.picture_layout != "CHW" or not spec.is_pixels
     style["streaming"] = stored > STREAMING_BYTES
     if isinstance(op := source.op, DecodeOp):
         style["colour"], style["draft"] = _COLOURS.get(op.colour, tables.AS_STORED), op.draft

@@ -42,7 +42,7 @@ def prepare_kernels(plan: Plan) -> None:
 class PicturePass:
     size: Size
     """This and the next two are of the pictures that the links so far give."""
-    _channels: Numbers
+    channels: Numbers
     _dtype: np.dtype
 
     def __init__(self, count: int, caches: Caches) -> None:
@@ -56,12 +56,12 @@ class PicturePass:
     def read(self, spec: Spec, batch: Batch) -> None:
         """Start from these pixels, unless the first link paints."""
         picture = picture_of(spec, batch)
-        self.size, self._channels, self._dtype = picture.size, picture.form.channels, spec.dtype
-        self._routes["source"] = sample_addresses(packed(picture.batch))  # type: ignore[arg-type]
+        self.size, self.channels, self._dtype = picture.size, picture.form.channels, spec.dtype
+        self._routes["source"] = sample_addresses(picture.batch)
         self._owners.append(picture)
 
     def _bytes(self) -> np.ndarray:
-        return self.size.height * self.size.width * (self._channels * self._dtype.itemsize)
+        return self.size.height * self.size.width * (self.channels * self._dtype.itemsize)
 
     def _add(self, link: Link, where: np.ndarray | None) -> None:
         row = np.empty(len(self._routes), LINK)
@@ -74,7 +74,7 @@ class PicturePass:
     def paint(
         self, source: PictureSource, composition: Composition, spec: Spec, is_last: bool, where: np.ndarray | None
     ) -> None:
-        self.size, self._channels, self._dtype = composition.size, composition.channels, spec.dtype
+        self.size, self.channels, self._dtype = composition.size, composition.channels, spec.dtype
         self._work += source.jobs["height"][0] * source.jobs["width"][0]
         self._files = source if source.images is not None else self._files
         self._add(paint_link(source, composition, spec, self._bytes().sum() if is_last else 0, self._caches), where)
@@ -94,11 +94,11 @@ class PicturePass:
             self._shuffle(stage, spec, keys)
             return
         form = format_of(spec)
-        is_as_said = form.dtype == self._dtype and not np.count_nonzero(self._channels != form.channels)
+        is_as_said = form.dtype == self._dtype and not np.count_nonzero(self.channels != form.channels)
         assert is_as_said, "only a last stage may change these"
         link, target = stage_link(stage, Picture(*self.size, form), keys, planar)
         assert stage.where is None or target.form[:3] == form[:3], "samples that pass it by would be misread"
-        self.size, self._channels, self._dtype = target.size, target.form.channels, target.form.dtype
+        self.size, self.channels, self._dtype = target.size, target.form.channels, target.form.dtype
         self._work += self.size.height[0] * self.size.width[0]
         self._add(link, stage.where)
 
@@ -110,7 +110,7 @@ class PicturePass:
         self._last_frames = None
 
     def _allocate(self, spec: Spec, pool: BufferPool) -> Batch:
-        count, extents = len(self._routes), (*self.size, self._channels)
+        count, extents = len(self._routes), (*self.size, self.channels)
         self._routes["size"] = self._bytes()
         assert self._dtype == spec.dtype
         if spec.is_fixed:

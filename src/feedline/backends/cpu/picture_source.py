@@ -64,7 +64,7 @@ def open_arrays(spec: Spec, batch: Batch) -> PictureSource:
     if spec.picture_layout == "CHW" and not spec.is_pixels:
         planes_last = Ragged.from_arrays([np.moveaxis(sample, 0, -1) for sample in batch])
         return open_arrays(Spec(spec.dtype, (None, None, None), "HWC"), planes_last)
-    source = open_between(spec, *extents_of(spec, batch))
+    source = open_between(spec, *extents_of(spec, batch.shapes))
     if spec.is_pixels and spec.dtype not in (np.uint8, np.float32):
         batch = Ragged(batch.values.astype(np.float32), batch.shapes)
     source.jobs["pixels"], source.owner = sample_addresses(batch), batch

@@ -36,7 +36,7 @@ def _recompress_link(stage: Recompress, source: Picture) -> Link:
     return Link(recompress, jobs)
 
 
-def _clipped(start: Any, length: Any, origin: Any, room: Any, source_room: Any) -> tuple[Any, Any, Any]:
+def clipped(start: Any, length: Any, origin: Any, room: Any, source_room: Any) -> tuple[Any, Any, Any]:
     """The part of a run that lies in both pictures: its start, its length, and its start in the source."""
     first = np.maximum(np.maximum(start, 0), start - origin)
     last = np.minimum(np.minimum(start + length, room), start - origin + source_room)
@@ -52,8 +52,8 @@ def _set_rectangles(rectangles: np.ndarray, patch: Patch, target: Picture) -> An
     """Returns what must be kept alive."""
     shows, pixel = patch.shows, target.form.pixel_bytes
     room = shows.size if isinstance(shows, Picture) else (np.inf, np.inf)
-    top, rows, from_top = _clipped(patch.top, patch.height, patch.from_top, target.height, room[0])
-    left, columns, from_left = _clipped(patch.left, patch.width, patch.from_left, target.width, room[1])
+    top, rows, from_top = clipped(patch.top, patch.height, patch.from_top, target.height, room[0])
+    left, columns, from_left = clipped(patch.left, patch.width, patch.from_left, target.width, room[1])
     rectangles["offset"], rectangles["rows"] = (top * target.width + left) * pixel, rows
     rectangles["length"] = columns * pixel
     if isinstance(shows, Picture):
@@ -89,14 +89,20 @@ def move_link(composition: Composition, source: Picture) -> Link:
     return Link(move, jobs, (composition, fill))
 
 
+def picture_after(stage: Formula | Map, source: Picture) -> Picture:
+    """Its size, checked; not its format."""
+    if stage.size is None:
+        return source
+    target = Picture(*size_after(stage, source.size), source.form)
+    fits = (target.height >= 1) & (target.width >= 1) & (target.height * target.width <= MAX_PIXELS)
+    refuse(~fits, f"a size of {{}}×{{}} is not 1 to {MAX_PIXELS:,} pixels", target.width, target.height)
+    return target
+
+
 def stage_link(stage: Stage, source: Picture, keys: Any, planar: bool | None = None) -> tuple[Link, Picture]:
     """And the pictures that it gives."""
     if isinstance(stage, Formula | Map):
-        target = source
-        if stage.size is not None:
-            target = Picture(*size_after(stage, source.size), source.form)
-            fits = (target.height >= 1) & (target.width >= 1) & (target.height * target.width <= MAX_PIXELS)
-            refuse(~fits, f"a size of {{}}×{{}} is not 1 to {MAX_PIXELS:,} pixels", target.width, target.height)
+        target = picture_after(stage, source)
         link, form = formula_link(stage.as_formula() if isinstance(stage, Map) else stage, source, target, keys, planar)
         return link, target._replace(form=form)
     if isinstance(stage, Lookup):

@@ -118,15 +118,20 @@ def _count_four(counts: int, first: int, start: int) -> None:
 
 
 @inline
+def equalised_level(level: int, below: int, not_brightest: int) -> int:
+    """Pillow's, which is torchvision's too. The counts are of pixels darker than this level, and than the brightest."""
+    step = not_brightest // 255
+    return min(np.int64(np.uint32(below + step // 2) // np.uint32(step)), 255) if step else level  # type: ignore[return-value]
+
+
+@inline
 def _equalising_table(counts: int, pixels: int, table: int) -> None:
-    """Pillow's, which is torchvision's too."""
-    top = 255
+    top, below = 255, 0
     while load_i32(counts + 4 * top) == 0:
         top -= 1
-    step = (pixels - load_i32(counts + 4 * top)) // 255
-    below = step // 2
+    not_brightest = pixels - load_i32(counts + 4 * top)
     for level in range(256):
-        store_8(table + level, min(np.uint32(below) // np.uint32(step), 255) if step else level)
+        store_8(table + level, equalised_level(level, below, not_brightest))
         below += load_i32(counts + 4 * level)
 
 

@@ -43,8 +43,13 @@ def overshoots(axis: Record) -> bool:
 
 
 @inline
+def most_taps(axis: Record) -> int:
+    return 1 if axis.filter == NEAREST or is_copy(axis) else min(int(2 * _support(axis)) + 2, axis.extent)
+
+
+@inline
 def reserve_taps(axis: Record, arena: Record) -> Taps:
-    most = 1 if axis.filter == NEAREST or is_copy(axis) else min(int(2 * _support(axis)) + 2, axis.extent)
+    most = most_taps(axis)
     return Taps(
         reserve(arena, 4 * axis.count), reserve(arena, 4 * axis.count), reserve(arena, 4 * most * axis.count), most
     )
