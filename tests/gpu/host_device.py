@@ -5,6 +5,8 @@ import functools
 import numba
 import numpy as np
 
+from feedline.backends.cuda import dlpack
+from feedline.backends.cuda.arrays import exported
 from feedline.backends.cuda.linking import Linker
 
 _LINKER = Linker(numba.njit(boundscheck=True, error_model="numpy"), {})
@@ -26,6 +28,27 @@ def _looping(body):
     return loop
 
 
+class HostMemory:
+    """DLPack calls it the CPU's, so that real frameworks can take it."""
+
+    place = (dlpack.CPU, 0)
+
+    def __init__(self, values):
+        room = np.empty(values.nbytes + 256, np.uint8)
+        self._bytes = room[-room.ctypes.data % 256 :][: values.nbytes]  # aligned as a GPU's is
+        self._bytes[:] = values.reshape(-1).view(np.uint8)
+        self.address = self._bytes.ctypes.data
+
+    def hand_to(self, stream):
+        pass
+
+    def read(self, start, size):
+        return self._bytes[start : start + size].copy()
+
+    def copy(self, start, size):
+        return HostMemory(self._bytes[start : start + size])
+
+
 class HostDevice:
     def empty(self, count, dtype):
         return np.full(count * np.dtype(dtype).itemsize, 0xA5, np.uint8).view(dtype)  # stale memory must not matter
@@ -42,3 +65,10 @@ class HostDevice:
     def launch(self, body, samples, items, *arguments):
         LAUNCHED[body, numba.typeof(arguments)] = None
         _looping(body)(samples, items, arguments)
+
+    def export(self, buffer, shapes, dtype, is_fixed):
+        assert buffer.nbytes >= shapes.prod(axis=1).sum() * np.dtype(dtype).itemsize
+        return exported(HostMemory(buffer), shapes, dtype, is_fixed)
+
+    def close(self):
+        pass

@@ -1,27 +1,23 @@
 """A batch whose samples may differ in shape."""
 
 from collections.abc import Sequence
-from typing import Any, overload
+from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
+Array = TypeVar("Array")
 
-class Ragged(Sequence[np.ndarray]):
-    """A sequence of arrays of one dtype and rank, which lie end to end in `values`."""
 
-    def __init__(self, values: np.ndarray, shapes: np.ndarray) -> None:
+class Packed(Sequence[Array], Generic[Array]):
+    """Samples that lie end to end, on the host or on a GPU."""
+
+    def __init__(self, values: Any, shapes: np.ndarray) -> None:
         self.values = values
         self.shapes = shapes
         """int64, a row for each sample."""
         self.offsets = np.zeros(len(shapes) + 1, np.int64)
         """Where each sample starts in `values`, and where the last ends."""
         np.cumsum(shapes.prod(axis=1), out=self.offsets[1:])
-
-    @classmethod
-    def from_arrays(cls, arrays: Sequence[np.ndarray], values: np.ndarray | None = None) -> "Ragged":
-        """`values` is the memory to use, if not new."""
-        shapes = np.array([array.shape for array in arrays], np.int64)
-        return cls(np.concatenate([array.reshape(-1) for array in arrays], out=values), shapes)
 
     @property
     def dtype(self) -> np.dtype:
@@ -31,21 +27,40 @@ class Ragged(Sequence[np.ndarray]):
         return len(self.shapes)
 
     @overload
-    def __getitem__(self, index: int) -> np.ndarray: ...
+    def __getitem__(self, index: int) -> Array: ...
     @overload
-    def __getitem__(self, index: slice) -> list[np.ndarray]: ...
-    def __getitem__(self, index: int | slice) -> np.ndarray | list[np.ndarray]:
+    def __getitem__(self, index: slice) -> list[Array]: ...
+    def __getitem__(self, index: int | slice) -> Array | list[Array]:
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         return self.values[self.offsets[row] : self.offsets[row + 1]].reshape(self.shapes[row])
 
-    def stack(self) -> np.ndarray:
+    def stack(self) -> Array:
         """One array, without a copy. The samples must have one shape."""
         if (self.shapes != self.shapes[0]).any():
             shapes = sorted({tuple(shape) for shape in self.shapes.tolist()})
             raise ValueError(f"Samples of shapes {shapes[0]} and {shapes[-1]} cannot be stacked. Use pad(), or resize.")
-        return self.values.reshape(len(self), *self.shapes[0])
+        return self.values.reshape((len(self), *self.shapes[0]))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.stack(), dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        largest = tuple(self.shapes.max(axis=0).tolist())
+        return f"{type(self).__name__}({len(self)} samples of {self.dtype}, up to {largest})"
+
+
+class Ragged(Packed[np.ndarray]):
+    """A sequence of NumPy arrays of one dtype and rank, which lie end to end in `values`."""
+
+    values: np.ndarray
+
+    @classmethod
+    def from_arrays(cls, arrays: Sequence[np.ndarray], values: np.ndarray | None = None) -> "Ragged":
+        """`values` is the memory to use, if not new."""
+        shapes = np.array([array.shape for array in arrays], np.int64)
+        return cls(np.concatenate([array.reshape(-1) for array in arrays], out=values), shapes)
 
     def pad(self, fill_value: float = 0) -> np.ndarray:
         """One array, with each sample filled out at the end of each axis to the size of the largest."""
@@ -53,12 +68,6 @@ class Ragged(Sequence[np.ndarray]):
         for row, sample in enumerate(self):
             padded[row, ...][tuple(map(slice, sample.shape))] = sample
         return padded
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.stack(), dtype=dtype, copy=copy)
-
-    def __repr__(self) -> str:
-        return f"Ragged({len(self)} samples of {self.dtype}, up to {tuple(self.shapes.max(axis=0).tolist())})"
 
 
 Batch = np.ndarray | Ragged

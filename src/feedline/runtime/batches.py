@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline.backends.cpu.executor import Execution, Resources
 from feedline.core.errors import BadSamples, DataError
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Batch, Packed
 from feedline.core.random import REPLACEMENT, Draws, stream
 from feedline.core.tasks import Steps
 from feedline.graph.inputs import ReadOp
@@ -119,6 +119,6 @@ class BatchMaker:
 
 
 def _rows(batch: Batch, part: slice) -> Batch:
-    if isinstance(batch, Ragged):
-        return Ragged(batch.values[batch.offsets[part.start] : batch.offsets[part.stop]], batch.shapes[part])
+    if isinstance(batch, Packed):
+        return type(batch)(batch.values[batch.offsets[part.start] : batch.offsets[part.stop]], batch.shapes[part])
     return batch[part]

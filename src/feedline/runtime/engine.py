@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from feedline.backends.cpu.executor import Resources
 from feedline.backends.cpu.picture_pass import prepare_kernels
-from feedline.core.ragged import Ragged
+from feedline.core.ragged import Packed
 from feedline.order.schedule import Cursor, Schedule
 from feedline.plan.planner import label
 from feedline.runtime.batches import BatchMaker, Made, OnError
@@ -151,7 +151,7 @@ class Engine:
             self._batches_a_job = 1
             return
         schedule, outputs = order.first.schedule, batches[0].outputs
-        size = sum((output.values if isinstance(output, Ragged) else output).nbytes for output in outputs)
+        size = sum((output.values if isinstance(output, Packed) else output).nbytes for output in outputs)
         affordable = min(
             _JOB_SECONDS * len(batches) / max(sum(order.maker.seconds.values()), 1e-6),
             _JOB_BYTES / max(size, 1),

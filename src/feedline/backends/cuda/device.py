@@ -10,13 +10,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from feedline.backends.cuda.arrays import DeviceBatch
+
 Buffer = Any
 """An array on the device. Work that has been queued on it keeps its memory from being reused too soon."""
 Body = Callable[..., None]
 
 
 class Device(Protocol):
-    """Any worker may call these. Each call's work is queued behind that of its thread's earlier calls."""
+    """Any worker may call these. A call's work follows that of every call that has returned, on whatever thread."""
 
     def empty(self, count: int, dtype: Any) -> Buffer:
         """Of one axis."""
@@ -35,6 +37,12 @@ class Device(Protocol):
 
         Arguments are buffers, integers, or tuples of them.
         """
+
+    def export(self, buffer: Buffer, shapes: np.ndarray, dtype: Any, is_fixed: bool) -> DeviceBatch:
+        """For the user, as the work queued so far leaves it. `shapes` has a row for each sample."""
+
+    def close(self) -> None:
+        """Free the memory that is not in use, and the rest as it comes back. What was exported stays valid."""
 
 
 def atomic_add(array: Any, index: int, value: int) -> None:
