@@ -60,6 +60,18 @@ def assert_same(actual, expected, tolerance=0):
             np.testing.assert_array_equal(made, wanted, err_msg=f"sample {number}")
 
 
+def assert_close(actual, expected, tolerance=0, strays=0):
+    """As `assert_same`, but this share of all the values may be further off."""
+    if not strays:
+        return assert_same(actual, expected, tolerance)
+    assert [(each.dtype, each.shape) for each in actual] == [(each.dtype, each.shape) for each in expected]
+    errors = [np.abs(np.float64(made) - wanted).ravel() for made, wanted in zip(actual, expected, strict=True)]
+    share = np.mean(~(np.concatenate(errors) <= tolerance))
+    assert share <= strays, (
+        f"{share:.3%} are off, in samples {[at for at, own in enumerate(errors) if own.max() > tolerance]}"
+    )
+
+
 def check(node, expected, tolerance=0):
     """Fused and not."""
     for fuse in (True, False):

@@ -1,9 +1,10 @@
-"""What the operators mean, in plain Pillow, NumPy and Python."""
+"""What the operators mean, in plain Pillow, SciPy, NumPy and Python."""
 
 import math
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from feedline import types
 
@@ -91,7 +92,45 @@ def twisted(pixels, hue=0, saturation=1, contrast=1, brightness=1, grey=128):
 
 
 def as_bytes(values):
-    return np.rint(values).clip(0, 255).astype(np.uint8)
+    return stored(values, np.uint8)
+
+
+def white(pixels):
+    return np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1
+
+
+def stored(values, dtype):
+    """Rounded and saturated."""
+    if np.dtype(dtype).kind in "iu":
+        values = np.rint(np.float64(values)).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return values.astype(dtype)
+
+
+def luma(pixels):
+    return pixels @ np.array([[0.299], [0.587], [0.114]] if pixels.shape[2] == 3 else [[1.0]])
+
+
+def grid(pixels):
+    """Each pixel's column and row."""
+    return np.indices(pixels.shape[:2], float)[::-1]
+
+
+def squared_distances(pixels):
+    x, y = grid(pixels)
+    return ((x - pixels.shape[1] // 2) ** 2 + (y - pixels.shape[0] // 2) ** 2)[..., np.newaxis]
+
+
+def sampled(pixels, x, y, order=1, fill=0, mode="grid-constant"):
+    """Whole coordinates are the centres of pixels."""
+    planes = zip(np.float64(pixels).transpose(2, 0, 1), np.broadcast_to(fill, pixels.shape[2]), strict=True)
+    return np.dstack([ndimage.map_coordinates(plane, [y, x], None, order, mode, own) for plane, own in planes])
+
+
+def projected(pixels, matrix, size=None, **options):
+    """The matrix takes output points to input points, and whole coordinates are the corners of pixels."""
+    y, x = np.indices(size or pixels.shape[:2]) + 0.5
+    x, y, *scale = np.tensordot(np.reshape(matrix, (-1, 3)), [x, y, np.ones_like(x)], 1)
+    return sampled(pixels, *(place / (scale or [1])[0] - 0.5 for place in (x, y)), **options)
 
 
 def areas(boxes):
