@@ -3,7 +3,9 @@
 import dataclasses
 
 import numpy as np
+import pytest
 
+from feedline import PipelineError
 from feedline.core.ragged import Ragged
 from feedline.graph.node import Call, current_call
 from feedline.graph.params import batch_wide
@@ -91,3 +93,20 @@ def random_boxes(count, seed=0):
     sides = random.uniform(0.05, 0.8, (count, 2))
     starts = random.random((count, 2)) * (1 - sides)
     return np.hstack([starts, starts + sides]).astype(np.float32)
+
+
+def applied(operator, images, *arguments, **keywords):
+    """To HWC images, as one batch."""
+    return list(first_batch(operator(given(images, "HWC"), *arguments, **keywords), len(images)))
+
+
+def random_images(count, seed=0, longest=70, dtype=np.uint8):
+    sizes = np.random.default_rng(seed).integers(1, longest, (count, 2))
+    return [noise((*size, 3), dtype, seed + place) for place, size in enumerate(sizes)]
+
+
+def assert_refused(mistake, message):
+    """`mistake` is a one-line function of a node of images. The error quotes that line."""
+    with pytest.raises(PipelineError, match=message) as caught:
+        mistake(given([noise((8, 9, 3))], "HWC"))
+    assert f"{mistake.__code__.co_filename}:{mistake.__code__.co_firstlineno}: " in str(caught.value)

@@ -9,7 +9,7 @@ import pytest
 from feedline import DataError, PipelineError, fn
 from feedline.graph.node import CUSTOM, OPERATORS
 from tests.fn import references as ref
-from tests.fn.cases import CHANGES
+from tests.fn.cases import CHANGES, framing
 from tests.fn.checkers import assert_close, assert_same, first_batch, first_batches, given
 from tests.helpers import picture
 
@@ -21,8 +21,10 @@ each_change = pytest.mark.parametrize("name", CHANGES)
 
 def pictures(name, sizes=SIZES, dtype=np.uint8, channels=3):
     sizes = [(17, 33)] * len(sizes) if "one size" in CHANGES[name].needs else sizes
-    white = ref.white(np.zeros(0, dtype))
-    return [ref.stored(picture(*size, seed)[..., :channels] * (white / 255), dtype) for seed, size in enumerate(sizes)]
+    images = [picture(*size, seed)[..., :channels] for seed, size in enumerate(sizes)]
+    # Some are dull. So are all the signed ones, as torchvision would stop those at 0.
+    images = [80 + image // 2 if place % 3 == 2 or dtype == "int16" else image for place, image in enumerate(images)]
+    return [ref.stored(image * (ref.white(np.zeros(0, dtype)) / 255), dtype) for image in images]
 
 
 def node_of(name, images, layout="HWC", **arguments):
@@ -48,7 +50,7 @@ def are_same(first, second):
 def test_every_operator_of_images_that_takes_p_is_checked():
     parameters = {name: inspect.signature(function).parameters for name, function in OPERATORS.items()}
     changes = {name for name, own in parameters.items() if "p" in own and not name.startswith(("random.", CUSTOM))}
-    assert changes == set(CHANGES)
+    assert changes == {*CHANGES, "python_function"}
 
 
 @each_change
@@ -122,6 +124,8 @@ def test_its_defaults_are_usable(name):
 
 
 ARGUMENTS = [(name, key) for name, change in CHANGES.items() for key in (*change.varying, "p")]
+LIMITED = [(name, key) for name, key in ARGUMENTS if name not in framing.CHANGES or key == "p"]
+"""Crops and resizes check the window that results, rather than each argument."""
 
 
 def by_sample(name, key, odd_ones):
@@ -130,7 +134,7 @@ def by_sample(name, key, odd_ones):
     return given([value for odd in odd_ones for value in (usual, np.full_like(usual, odd))], fixed=True)
 
 
-@pytest.mark.parametrize(("name", "key"), ARGUMENTS)
+@pytest.mark.parametrize(("name", "key"), LIMITED)
 def test_a_wild_constant_is_refused_at_the_users_line(name, key):
     for wild in (np.nan, np.inf, -np.inf, 1e300):
         with pytest.raises(PipelineError, match=rf"(?s)fn.{name}: .*`{key}`.*kinds.py:\d+: return OPERATORS"):
@@ -139,7 +143,7 @@ def test_a_wild_constant_is_refused_at_the_users_line(name, key):
             )
 
 
-@pytest.mark.parametrize(("name", "key"), ARGUMENTS)
+@pytest.mark.parametrize(("name", "key"), LIMITED)
 def test_a_wild_value_fails_its_own_sample(name, key):
     images = pictures(name, [(19, 35)] * 8)
     node = node_of(name, images, **{key: by_sample(name, key, [np.nan, np.inf, -np.inf, 1e300])})

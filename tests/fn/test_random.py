@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from feedline import DataError, PipelineError, fn, types
 from tests.fn.checkers import check, first_batch, first_batches, given
@@ -121,3 +122,35 @@ def test_mistakes(mistake):
 def test_a_samples_wrong_parameter_names_it(draw, wrong):
     with pytest.raises(DataError, match="sample 1: `"):
         first_batch(draw(given([0.5, wrong])), 2)
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(1, 1), (0.2, 0.2), (0.05, 3), (2, 5), (300, 100)])
+def test_beta(alpha, beta):
+    values = first_batch(fn.random.beta(alpha=alpha, beta=beta, dtype=types.FLOAT64), COUNT)
+    assert stats.kstest(values, "beta", (alpha, beta)).pvalue > 1e-3
+
+
+def test_beta_by_sample_and_by_element():
+    values = first_batch(fn.random.beta(alpha=given([1.0, 9.0]), beta=[1, 3], shape=2), COUNT)
+    np.testing.assert_allclose(values.reshape(-1, 2, 2).mean(axis=0), [[0.5, 0.25], [0.9, 0.75]], atol=0.01)
+
+
+@pytest.mark.parametrize("weight", [1e-320, 1e-30, 1e30, 1.7e308])
+def test_beta_of_extreme_weights_is_in_range(weight):
+    values = first_batch(fn.random.beta(alpha=weight, beta=weight), 1000)
+    assert 0 <= values.min() <= values.max() <= 1
+    assert values.mean() == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize("wild", [0, -1, np.nan, np.inf])
+def test_beta_refuses_other_weights(wild):
+    with pytest.raises(PipelineError, match="`alpha`"):
+        fn.random.beta(alpha=wild)
+    with pytest.raises(DataError, match="sample 1: `alpha` and `beta` must be above 0"):
+        first_batch(fn.random.beta(beta=given([1.0, wild])), 2)
+
+
+def test_every_permutation_is_as_likely():
+    orders, counts = np.unique(first_batch(fn.random.permutation(4), COUNT), axis=0, return_counts=True)
+    assert np.sort(orders).tolist() == [[0, 1, 2, 3]] * 24
+    assert stats.chisquare(counts).pvalue > 1e-3

@@ -1,5 +1,7 @@
 """torchvision's own code, on arrays, and with its random choices made for it."""
 
+from unittest import mock
+
 import numpy as np
 import torch
 from PIL import Image
@@ -21,6 +23,16 @@ def by_torchvision(function, image, *arguments):
     return function(torch.from_numpy(image / white).permute(2, 0, 1), *arguments).permute(1, 2, 0).numpy() * white
 
 
+def truncated_blend(first, second, share):
+    dull, own = np.float32(first), np.float32(second)
+    return Image.fromarray((dull + np.float32(share) * (own - dull)).clip(0, 255).astype(np.uint8))
+
+
+# Pillow rounds from 13.1. Before that it rounded down, as torchvision does for tensors. In a chain it adds up.
+rounding_down = mock.patch.object(Image, "blend", truncated_blend)
+
+
+@rounding_down
 def jittered(image, draw, **spreads):
     """`ColorJitter`."""
     jitter, steps = v2.ColorJitter(**spreads), []
@@ -37,6 +49,7 @@ def jittered(image, draw, **spreads):
     return by_torchvision(in_turn, image)
 
 
+@rounding_down
 def operated(policy, image, name, magnitude, bins, sign_draw, fill_value=0, interpolation="nearest"):
     """One step of a policy."""
     magnitudes, is_signed = policy._AUGMENTATION_SPACE[name]

@@ -22,7 +22,7 @@ _ATTEMPTS = 10
 
 
 def _erased(
-    image: Picture, *, anchor: Places, shape: Places, fill: Colour, names: str, relative: Any, centred: bool
+    image: Picture, *, anchor: Places, shape: Places, fill_value: Colour, names: str, relative: Any, centred: bool
 ) -> Paste:
     if anchor is None and shape is None:
         return Paste([])
@@ -38,7 +38,7 @@ def _erased(
             )
             start = start - length / 2 if centred else start
             runs[name] = np.float64(np.trunc(start)), np.trunc(start + length) - np.float64(np.trunc(start))
-        patches.append(Patch(runs["H"][0], runs["W"][0], runs["H"][1], runs["W"][1], fill))
+        patches.append(Patch(runs["H"][0], runs["W"][0], runs["H"][1], runs["W"][1], fill_value))
     return Paste(patches)
 
 
@@ -66,7 +66,7 @@ def erase(
         raise PipelineError("erases all channels alike, so its axes are H, W or both.")
     relative = (normalized or normalized_anchor, normalized or normalized_shape)
     places = {"anchor": anchor, "shape": shape, "names": names, "relative": relative, "centred": centered_anchor}
-    return staged(_erased, images, **places, fill=fill_value, p=p, seed=seed)
+    return staged(_erased, images, **places, fill_value=fill_value, p=p, seed=seed)
 
 
 def _with_noise(image: Pixels, *, patch: Any) -> Any:

@@ -55,10 +55,11 @@ def turning(degrees: Numbers, before: Size, after: Size) -> np.ndarray:
 def _canvas(image: Picture, degrees: Numbers) -> Size:
     """Large enough, and as even or odd as the side that it is closer to, which keeps small turns sharp."""
     along, across = np.abs(_cosine_and_sine(degrees))
-    sides = []
+    radians = np.float64(np.radians(np.float32(degrees)))  # rounded as in DALI, which decides the ties at 45°
+    is_upright, sides = np.abs(np.tan(radians)) <= 1, []
     for own, other in ((image.height, image.width), (image.width, image.height)):
         length = np.ceil(along * own + across * other - 0.01)
-        sides.append(length + (length - np.where(across <= along, own, other)) % 2)
+        sides.append(length + (length - np.where(is_upright, own, other)) % 2)
     return Size(*sides)
 
 

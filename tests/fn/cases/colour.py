@@ -44,7 +44,7 @@ def as_ycbcr(image, **_):
 
 def posterized(image, num_bits):
     if image.dtype.kind in "iu" and image.dtype != np.uint8:
-        return image & -(ref.white(image) + 1 >> num_bits)
+        return image - image % (ref.white(image) + 1 >> num_bits)
     return by_torchvision(vision.posterize, image, num_bits)
 
 

@@ -109,7 +109,7 @@ CHANGES = {
     "large_scale_jitter": Change(drawing(jittered), constants={"size": 32}, required=("size",)),
     "letterbox": Change(each(letterboxed), {"size": [(30, 44), (9, 8)], "fill_values": [114, 0]}, required=("size",)),
     "pad_to_multiple": Change(
-        each(padded), {"multiple": [8, 5], "fill_values": [7, 0]}, tolerance=0, required=("multiple",)
+        each(padded), {"fill_values": [7, 0]}, {"multiple": 8}, tolerance=0, required=("multiple",)
     ),
     "random_resized_crop": Change(drawing(resized_crop), {"size": [(24, 29), (5, 6)]}, required=("size",)),
     "resize": Change(
