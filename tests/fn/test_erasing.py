@@ -6,7 +6,7 @@ import torch
 from scipy import stats
 from torchvision.transforms import v2
 
-from feedline import fn
+from feedline import fn, types
 from tests.fn.checkers import applied, assert_refused, assert_same, check, given
 
 ONES = np.ones((40, 50, 3), np.uint8)
@@ -59,6 +59,16 @@ def test_random_rectangles_are_distributed_as_torchvisions():
     assert stats.binomtest(len(made), 2000).pvalue > 1e-3
     for key, ours in zip("ijhw", np.transpose(list(map(rectangle, made))), strict=True):
         assert stats.ks_2samp(ours, [draw[key] for draw in draws], method="asymp").pvalue > 1e-3, key
+
+
+@pytest.mark.parametrize("dtype", [types.FLOAT, types.FLOAT16])
+def test_random_erasing_after_normalising(dtype):
+    normalised = fn.crop_mirror_normalize(given([ONES], "HWC"), mean=3, std=4, dtype=dtype)
+    erased = applied(fn.random_erasing, [ONES] * 5, seed=1)
+    check(
+        fn.random_erasing(normalised, seed=1),
+        [np.where(image, -0.5, 0).astype(dtype.value).transpose(2, 0, 1) for image in erased],
+    )
 
 
 def test_a_rectangle_that_never_fits_erases_nothing():

@@ -6,11 +6,11 @@ import inspect
 import numpy as np
 import pytest
 
-from feedline import DataError, PipelineError, fn
+from feedline import DataError, PipelineError, fn, types
 from feedline.graph.node import CUSTOM, OPERATORS
 from tests.fn import references as ref
 from tests.fn.cases import CHANGES, framing
-from tests.fn.checkers import assert_close, assert_same, first_batch, first_batches, given
+from tests.fn.checkers import applied, assert_close, assert_same, first_batch, first_batches, given
 from tests.helpers import picture
 
 WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 15, 16, 17, 21, 22, 31, 32, 33, 42, 43, 63, 64, 65, 127, 128, 129]
@@ -88,6 +88,21 @@ def test_planes_against_interleaved_channels(name):
 
 
 @each_change
+def test_between_other_operators_it_is_as_it_is_alone(name):
+    change, images = CHANGES[name], pictures(name)
+
+    def before(node):
+        return fn.brightness(fn.flip(node), brightness=0.75)
+
+    def after(node):
+        return fn.crop_mirror_normalize(node, mirror=1, mean=ref.MEAN, std=ref.STD)
+
+    chain = after(change.apply(name, before(given(images, "HWC")), **change.arguments()))
+    expected = applied(after, run(name, applied(before, images)))
+    assert_same(first_batch(chain, len(images)), expected, change.tolerance / 57 + 1e-5)
+
+
+@each_change
 def test_p_chooses_samples_and_leaves_the_input_as_it_was(name):
     images = pictures(name, [(19, 35)] * 40)
     changed, source, turns = run(name, images), given(images, "HWC"), np.arange(len(images)) % 2
@@ -121,6 +136,33 @@ def test_its_defaults_are_usable(name):
     assert are_same(made, images).all() == change.is_idle
     assert {(image.dtype.name, image.shape[2]) for image in made} == {("uint8", 3)}
     assert np.median([image.std() for image in made]) > 20, "the picture is lost"
+
+
+DALIS_DEFAULTS = {
+    "brightness_contrast": {"brightness": 1, "brightness_shift": 0, "contrast": 1},
+    "dilate": {"mask_size": 3, "anchor": -1, "iterations": 1, "border_mode": "constant"},
+    "erode": {"mask_size": 3, "anchor": -1, "iterations": 1, "border_mode": "constant"},
+    "grid_mask": {"tile": 100, "ratio": 0.5, "angle": 0, "shift_x": 0, "shift_y": 0},
+    "hsv": {"hue": 0, "saturation": 1, "value": 1, "dtype": types.UINT8},
+    "jitter": {"nDegree": 2, "mask": 1},
+    "jpeg_compression_distortion": {"quality": 50},
+    "lookup_table": {"default_value": 0, "dtype": types.FLOAT},
+    "median_blur": {"window_size": 3},
+    "noise.gaussian": {"mean": 0, "stddev": 1},
+    "noise.salt_and_pepper": {"prob": 0.05, "salt_vs_pepper": 0.5, "per_channel": False},
+    "noise.shot": {"factor": 20},
+    "remap": {"interp": types.INTERP_LINEAR, "pixel_origin": "corner"},
+    "rotate": {"keep_size": False, "interp_type": types.INTERP_LINEAR},
+    "warp_affine": {"inverse_map": True, "interp_type": types.INTERP_LINEAR},
+    "warp_perspective": {"inverse_map": True, "border_mode": "constant", "pixel_origin": "corner"},
+    "water": {"ampl_x": 10, "ampl_y": 10, "freq_x": 0.049087, "freq_y": 0.049087, "interp_type": types.INTERP_NN},
+}
+
+
+@pytest.mark.parametrize("name", DALIS_DEFAULTS)
+def test_names_and_defaults_are_dalis(name):
+    parameters = inspect.signature(OPERATORS[name]).parameters
+    assert {key: parameters[key].default for key in DALIS_DEFAULTS[name]} == DALIS_DEFAULTS[name]
 
 
 ARGUMENTS = [(name, key) for name, change in CHANGES.items() for key in (*change.varying, "p")]

@@ -147,7 +147,7 @@ def test_a_class_out_of_range_fails_its_sample():
 @pytest.mark.parametrize("operator", [fn.mixup, fn.cutmix, fn.ricap, fn.crop_and_patch])
 def test_annotations_are_not_left_behind_in_silence(operator):
     images = given(CARDS, "HWC")
-    with pytest.raises(PipelineError):
+    with pytest.raises(PipelineError, match="cannot keep annotations in step"):
         operator({"image": images, "mask": fn.as_mask(given([noise((13, 22))]))})
 
 

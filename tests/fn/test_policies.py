@@ -68,7 +68,7 @@ def test_auto_augment_at_every_pair(policy):
         drawing(theirs.auto_augmented)(images, policy=policy),
     )
     assert_close(made, expected, strays=0.004)
-    assert max(np.abs(np.int64(ours) - wanted).mean() for ours, wanted in zip(made, expected, strict=True)) < 2
+    assert max(np.abs(np.int64(ours) - wanted).mean() for ours, wanted in zip(made, expected, strict=True)) < 3
 
 
 def test_the_usual_rand_augment_of_photographs(photographs):

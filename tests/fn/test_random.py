@@ -135,18 +135,18 @@ def test_beta_by_sample_and_by_element():
     np.testing.assert_allclose(values.reshape(-1, 2, 2).mean(axis=0), [[0.5, 0.25], [0.9, 0.75]], atol=0.01)
 
 
-@pytest.mark.parametrize("weight", [1e-320, 1e-30, 1e30, 1.7e308])
+@pytest.mark.parametrize("weight", [1e-20, 1e20])
 def test_beta_of_extreme_weights_is_in_range(weight):
     values = first_batch(fn.random.beta(alpha=weight, beta=weight), 1000)
     assert 0 <= values.min() <= values.max() <= 1
     assert values.mean() == pytest.approx(0.5, abs=0.06)
 
 
-@pytest.mark.parametrize("wild", [0, -1, np.nan, np.inf])
+@pytest.mark.parametrize("wild", [0, -1, np.nan, np.inf, 1e-320, 1e300])
 def test_beta_refuses_other_weights(wild):
     with pytest.raises(PipelineError, match="`alpha`"):
         fn.random.beta(alpha=wild)
-    with pytest.raises(DataError, match="sample 1: `alpha` and `beta` must be above 0"):
+    with pytest.raises(DataError, match="sample 1: `beta` must be a number from"):
         first_batch(fn.random.beta(beta=given([1.0, wild])), 2)
 
 

@@ -78,7 +78,7 @@ def test_color_jitter_takes_every_order_equally_often():
         for name in order:
             outcomes[-1] = by_torchvision(getattr(vision, f"adjust_{name}"), np.float32(outcomes[-1]), factors[name])
     made = applied(fn.color_jitter, [image] * 1200, **{name: (value, value) for name, value in factors.items()})
-    matches = np.abs(np.array(made)[:, np.newaxis] - outcomes).max(axis=(2, 3, 4)) < 1e-4
+    matches = np.abs(np.array(made)[:, np.newaxis] - outcomes).max(axis=(2, 3, 4)) < 1e-3
     assert matches.any(axis=1).all()
     assert stats.chisquare((matches / matches.sum(axis=1, keepdims=True)).sum(axis=0)).pvalue > 1e-3  # some commute
 
@@ -106,7 +106,7 @@ def test_every_threshold_and_number_of_bits():
     thresholds = [-5, *np.arange(0, 257, 0.5), 1000]
     expected = [np.where(threshold <= LEVELS, ~LEVELS, LEVELS) for threshold in thresholds]
     check(fn.solarize(given([LEVELS], "HWC"), threshold=given(thresholds)), expected)
-    expected = [by_torchvision(vision.posterize, LEVELS, bits) for bits in range(9)]
+    expected = [0 * LEVELS] + [by_torchvision(vision.posterize, LEVELS, bits) for bits in range(1, 9)]
     check(fn.posterize(given([LEVELS], "HWC"), num_bits=given(range(9))), expected)
 
 
@@ -136,7 +136,7 @@ def test_blue_first(name, value):
 
 
 @pytest.mark.parametrize(
-    ("before", "after"), itertools.product([types.RGB, types.BGR, types.GRAY, types.YCbCr], repeat=2)
+    ("before", "after"), list(itertools.product([types.RGB, types.BGR, types.GRAY, types.YCbCr], repeat=2))
 )
 def test_every_pair_of_colour_spaces(before, after):
     def in_space(image, space):

@@ -55,6 +55,8 @@ def operated(policy, image, name, magnitude, bins, sign_draw, fill_value=0, inte
     magnitudes, is_signed = policy._AUGMENTATION_SPACE[name]
     magnitudes = magnitudes(bins, *image.shape[:2])
     amount = 0.0 if magnitudes is None else float(magnitudes[magnitude]) * (-1 if is_signed and sign_draw < 0.5 else 1)
+    # Where these should be whole, such as 16 pixels, torchvision's float32 falls a little to one side or the other.
+    amount *= {"Solarize": 1 - 1e-6, "TranslateX": 1 + 1e-6, "TranslateY": 1 + 1e-6}.get(name, 1)
     options = v2.InterpolationMode(interpolation), {"others": fill_value}
     return by_torchvision(policy._apply_image_or_video_transform, image, name, amount, *options)
 

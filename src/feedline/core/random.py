@@ -99,4 +99,4 @@ class Draws:
         return np.log(base * np.take_along_axis(cubes, first, -1))[..., 0] + np.log1p(-self.uniform(*shape)) / order
 
     def beta(self, alpha: np.ndarray, beta: np.ndarray, *shape: int) -> np.ndarray:
-        return 0.5 + 0.5 * np.tanh((self._log_gamma(alpha, *shape) - self._log_gamma(beta, *shape)) / 2)
+        return np.exp(-np.logaddexp(0, -self._log_gamma(alpha, *shape) + self._log_gamma(beta, *shape)))

@@ -113,7 +113,8 @@ def solarizing(image: Picture, *, threshold: Real) -> Formula:
 @operator
 def solarize(images: Node, *, threshold: PerSample[float] = None, p: Any = None, seed: int | None = None) -> Node:
     """Invert the values that are at least `threshold`, which is half of white unless given."""
-    if isinstance(threshold, float) and 0 < threshold < 1 and isinstance(images, Node) and images.spec.white > 1:
+    is_fraction = isinstance(threshold, float | np.floating) and 0 < threshold < 1
+    if is_fraction and isinstance(images, Node) and images.spec.white > 1:
         raise PipelineError(
             f"a `threshold` of {threshold} is for pixels up to 1, but these run to {images.spec.white}."
         )

@@ -119,4 +119,5 @@ def grid_mask(
     """Black out a square in each `tile` of a grid turned by `angle` radians. Its side is `ratio` of the tile's."""
     cosine, sine = (np.where(angle == 0, exact, turn(angle)) for exact, turn in ((1.0, np.cos), (0.0, np.sin)))
     across, down = image.x * cosine - (image.y * sine + shift_x), image.x * sine + (image.y * cosine - shift_y)
-    return np.where((across % tile < ratio * tile) & (down % tile < ratio * tile), 0, image.pixel)
+    side = tile * np.where(ratio < 1, ratio * (1 - 3e-7), 2.0)  # in float32, 0.6 × 25 is over 15
+    return np.where((across % tile < side) & (down % tile < side), 0, image.pixel)

@@ -13,7 +13,7 @@ from feedline.fn.axes import require_node
 from feedline.fn.blending import blend, ones_before
 from feedline.fn.mosaic import foursomes
 from feedline.fn.tensors import one_hot
-from feedline.graph.arguments import Limits, OtherImage, PerSample, anywhere, per_sample
+from feedline.graph.arguments import Limits, OtherImage, PerSample, anywhere, per_sample, unknown_batch
 from feedline.graph.node import Node, mixing
 from feedline.graph.params import Context, batch_wide, drawn
 from feedline.graph.pictures import chance_of, picture_shape
@@ -47,8 +47,8 @@ def _planned(make: Callable[..., Any], rows: int, images: Node, p: Any, seed: in
         return table
 
     operands = [value[0] if isinstance(value, np.ndarray) else value for value in named.values()]
-    if not any(isinstance(operand, Node) for operand in operands):
-        plan(Draws.rehearsal(), np.ones((1, 2)), *named.values())  # type: ignore[arg-type]
+    stand_ins: Any = [np.ones_like(unknown_batch(own)) if isinstance(own, Node) else own for own in named.values()]
+    plan(Draws.rehearsal(), np.ones((1, 2)), *stand_ins)  # so that mistakes fail at the user's line
     return mixing(drawn(Spec(np.dtype(np.float64), (rows, 8)), plan, seed, size_of(images), *operands))
 
 

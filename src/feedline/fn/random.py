@@ -10,7 +10,7 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.arithmetic import aligned, spec_of
 from feedline.fn.axes import require_node
-from feedline.graph.arguments import anywhere, at_most_one, per_sample, several, whole_number
+from feedline.graph.arguments import Limits, anywhere, at_most_one, per_sample, several, whole_number
 from feedline.graph.node import Node
 from feedline.graph.params import drawn
 from feedline.graph.spec import Spec
@@ -18,6 +18,7 @@ from feedline.graph.tracing import operator
 from feedline.types import FLOAT, INT32, DTypeLike, numpy_dtype
 
 ShapeLike = int | Sequence[int] | None
+_WEIGHTS = Limits(1e-20, 1e20, count=None)
 
 
 def _shape(shape: ShapeLike, like: Node | None = None) -> tuple[int, ...]:
@@ -187,8 +188,8 @@ def beta(
     _check_fits("beta", beta, extents)
 
     def draw(draws: Draws, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        for values in (first, second):
-            refuse(anywhere(~((values > 0) & (values < np.inf))), "`alpha` and `beta` must be above 0")
+        _WEIGHTS.checked("alpha", first.astype(np.float64))
+        _WEIGHTS.checked("beta", second.astype(np.float64))
         return draws.beta(_each_sample(first, extents), _each_sample(second, extents), *extents)
 
     return _random(draw, extents, numpy_dtype(dtype), seed, alpha=alpha, beta=beta)
