@@ -1,4 +1,4 @@
-"""The checks that every operator goes through, behind a reader and a decoder. A new operator needs a line in `cases`."""
+"""The checks that every operator goes through, behind a reader and a decoder. Each needs a line in `cases`."""
 
 import pickle
 
