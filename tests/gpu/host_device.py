@@ -9,7 +9,7 @@ from feedline.backends.cuda import dlpack
 from feedline.backends.cuda.arrays import exported
 from feedline.backends.cuda.linking import Linker
 
-_LINKER = Linker(numba.njit(boundscheck=True, error_model="numpy"), {})
+_LINKER = Linker(numba.njit(boundscheck=True, error_model="numpy", fastmath={"contract"}), {})
 LAUNCHED = {}
 """Every body that has run, by itself and its arguments' types: what a GPU would have had to compile."""
 

@@ -40,11 +40,6 @@ def test_an_argument_that_cannot_be_honoured_is_an_error(name):
         fn.resize(given([IMAGE], "HWC"), size=4, **{name: 1})
 
 
-def test_there_is_no_gpu():
-    with pytest.raises(PipelineError, match="no GPU back end"):
-        fn.flip(given([IMAGE], "HWC"), device="gpu")
-
-
 def test_dalis_hints_have_no_effect():
     hints = {"device": "cpu", "name": "a", "bytes_per_sample_hint": 9, "preserve": True, "minibatch_size": 2}
     check(fn.resize(given([IMAGE], "HWC"), size=(4, 6), **hints), [IMAGE])

@@ -38,8 +38,8 @@ from feedline.fn.external import external_source
 from feedline.fn.filtering import blur, dilate, erode, gaussian_blur, median_blur
 from feedline.fn.framing import instance_crop, large_scale_jitter, letterbox, pad_to_multiple
 from feedline.fn.label_mixing import cutmix, mixup, ricap
-from feedline.fn.moving import copy
 from feedline.fn.mosaic import mosaic
+from feedline.fn.moving import copy
 from feedline.fn.normalizing import crop_mirror_normalize, normalize
 from feedline.fn.padding import pad
 from feedline.fn.policies import auto_augment, rand_augment, trivial_augment

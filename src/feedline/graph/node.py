@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from feedline.core.errors import PipelineError
-from feedline.graph.spec import Spec
+from feedline.graph.spec import UNKNOWN, Spec
 
 OPERATORS: dict[str, Callable[..., Any]] = {}
 """Every public operator, by its name under `fn`."""
@@ -66,7 +66,7 @@ class Op:
     mixes_samples = False
     """Whether a sample's result depends on the others in its batch."""
     makes_pixels = False
-    """Whether a back end runs it. Others compute on the host, and their `device` is where their result is handed out."""
+    """Whether a back end runs it. Others compute on the host; their `device` is where the result is handed out."""
     serial: float
     """Orders operations as they were written."""
 
@@ -131,7 +131,8 @@ class Node:
         return self if self.op.device == "cpu" else OPERATORS["copy"](self, device="cpu")
 
     def gpu(self) -> "Node":
-        return self if self.op.device == "gpu" else OPERATORS["copy"](self, device="gpu")
+        is_there = self.op.device == "gpu" and self.spec is not UNKNOWN
+        return self if is_there else OPERATORS["copy"](self, device="gpu")
 
     __hash__ = object.__hash__
     __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)

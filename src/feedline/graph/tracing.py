@@ -130,7 +130,9 @@ def operator(
 
         def make() -> Any:
             named = {key: value for key, value in call.arguments.items() if key != "device"}
-            return _on_device(apply(*([named.pop(leading)] if leading in named else named.pop(rest, ())), **named), call)
+            return _on_device(
+                apply(*([named.pop(leading)] if leading in named else named.pop(rest, ())), **named), call
+            )
 
         with making(call):
             device = keywords.pop("device", None)

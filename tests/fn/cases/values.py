@@ -18,6 +18,7 @@ def standardised(image):
 
 
 CASES = {
+    "copy": Case(lambda s: fn.copy(s.image), lambda s: s.image),
     "arithmetic": Case(lambda s: s.image / 255 - 0.5, lambda s: (s.image / 255 - 0.5).astype(np.float32), 1e-6),
     "cast": Case(lambda s: fn.cast(s.image, dtype=types.INT8), lambda s: s.image.clip(0, 127).astype(np.int8)),
     "cond": Case(lambda s: fn.cond(s.index % 2, ~s.image, s.image), lambda s: ~s.image if s.index % 2 else s.image),

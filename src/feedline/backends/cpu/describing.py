@@ -20,7 +20,9 @@ from feedline.plan.composition import Composition
 
 
 class Describer:
-    def __init__(self, batch: Callable[[Node], Any], pixels: Callable[[Node], Any], draws: Callable[[RandomOp, int], Draws]) -> None:
+    def __init__(
+        self, batch: Callable[[Node], Any], pixels: Callable[[Node], Any], draws: Callable[[RandomOp, int], Draws]
+    ) -> None:
         """`pixels` gives a batch that may be on a device."""
         self._batch, self._pixels, self._draws = batch, pixels, draws
 

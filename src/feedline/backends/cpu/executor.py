@@ -101,7 +101,9 @@ class Execution:
         if (device := self._device_of(node.op)) is None or node.spec.dtype.kind == "U":
             return self._batch(node)
         value = self._values[node.key]
-        return device.export(*OnDevice.of(device, value if isinstance(value, OnDevice) else self._batch(node)), node.spec.is_fixed)
+        return device.export(
+            *OnDevice.of(device, value if isinstance(value, OnDevice) else self._batch(node)), node.spec.is_fixed
+        )
 
     def _pixels(self, node: Node) -> Any:
         """Where the pass under way wants them. A pass on a device uploads what is not there."""
@@ -184,7 +186,7 @@ class Execution:
             source = open_arrays(before, self._batch(segment.source))
         else:
             source = open_between(before, *made.size, made.channels)
-        composition = Composition(source.sizes, source.channels, source.dtype)
+        composition = Composition(source.sizes.copy(), source.channels, source.dtype)
         for op in segment.ops:
             self.op = op
             if isinstance(op, WarpOp | ToneOp):
@@ -200,7 +202,9 @@ class Execution:
             made.paint(source, composition, after, segment is step.segments[-1], where)
         elif isinstance(first, DecodeOp):
             balance = resources.balances.setdefault(first, Balance()) if first.device == "auto" else None
-            self.slow_decodes += yield from made.decode(source, composition, after, resources.caches, resources.pool, balance)
+            self.slow_decodes += yield from made.decode(
+                source, composition, after, resources.caches, resources.pool, balance
+            )
         else:
             made.paint(composition, after, where)
 

@@ -33,7 +33,9 @@ def row_addresses(table: np.ndarray) -> Any:
 def packed(batch: Batch) -> Ragged:
     if isinstance(batch, Ragged):
         return batch
-    return Ragged(np.ascontiguousarray(batch).reshape(-1), np.tile(np.array(batch.shape[1:], np.int64), (len(batch), 1)))
+    return Ragged(
+        np.ascontiguousarray(batch).reshape(-1), np.tile(np.array(batch.shape[1:], np.int64), (len(batch), 1))
+    )
 
 
 def sample_addresses(batch: Ragged) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from feedline.backends.cpu import jobs as tables
 from feedline.backends.cpu.chain import CHAIN, FINISHED, LINK, ROUTE, run_chain
 from feedline.backends.cpu.formula_runner import run_formula
-from feedline.backends.cpu.links import STREAMING_BYTES, Link, packed, picture_of, row_addresses, sample_addresses
+from feedline.backends.cpu.links import STREAMING_BYTES, Link, picture_of, row_addresses, sample_addresses
 from feedline.backends.cpu.moving import move
 from feedline.backends.cpu.paint import paint
 from feedline.backends.cpu.paint_link import paint_link

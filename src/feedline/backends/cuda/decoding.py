@@ -12,7 +12,12 @@ from feedline.core.tasks import Steps
 
 
 def decode(
-    device: Device, source: PictureSource, windows: np.ndarray, caches: Caches, pool: BufferPool, balance: Balance | None
+    device: Device,
+    source: PictureSource,
+    windows: np.ndarray,
+    caches: Caches,
+    pool: BufferPool,
+    balance: Balance | None,
 ) -> Steps[tuple[Buffer, int]]:
     """The windows (top, bottom, left, right) end to end, upright and as planes; and the count of slow decodes."""
     pixels, slow_decodes = yield from decode_on_host(source, np.arange(len(windows)), windows, caches, pool)

@@ -45,6 +45,6 @@ class Device(Protocol):
         """Free the memory that is not in use, and the rest as it comes back. What was exported stays valid."""
 
 
-def atomic_add(array: Any, index: int, value: int) -> None:
+def atomic_add(array: Any, index: Any, value: Any) -> None:
     """For bodies. A GPU links its own."""
     array[index] += value

@@ -27,7 +27,11 @@ _OTHERS = {"where": "{1} if {0} else {2}", "absolute": "abs({0})"}
 _OTHERS |= {"left_shift": "{0} << ({1} & 31)", "right_shift": "{0} >> ({1} & 31)"}
 _INVERSES = {Kind.BOOL: "not {0}", Kind.BYTE: "{0} ^ 255", Kind.INT: "~{0}"}
 _HELD = {Kind.BOOL: np.bool_, Kind.BYTE: np.int32, Kind.INT: np.int32, Kind.REAL: np.float32}
-_MEASURES = {"mean": ("{} + {}", 0), "minimum": ("minimum({1}, {0})", np.inf), "maximum": ("maximum({1}, {0})", -np.inf)}
+_MEASURES = {
+    "mean": ("{} + {}", 0),
+    "minimum": ("minimum({1}, {0})", np.inf),
+    "maximum": ("maximum({1}, {0})", -np.inf),
+}
 
 
 class _Writer:
@@ -128,7 +132,9 @@ class _Writer:
         lines = [f"if item >= w{SOURCE}:", "    return", "x = item"]
         lines += [f"m{at} = {self._constant(Kind.REAL, start)}" for at, (_, start) in enumerate(ways)]
         steps = zip(ways, self._loop.outputs, strict=True)
-        inner = [f"m{at} = " + way.format(f"m{at}", f"np.float32(t{term})") for at, ((way, _), term) in enumerate(steps)]
+        inner = [
+            f"m{at} = " + way.format(f"m{at}", f"np.float32(t{term})") for at, ((way, _), term) in enumerate(steps)
+        ]
         lines += [f"for y in range(h{SOURCE}):", *(f"    {line}" for line in (*self._terms(), *inner))]
         return [*lines, *(f"p0[s0 + {at} * w{SOURCE} + x] = m{at}" for at in range(len(ways)))]
 
@@ -142,6 +148,6 @@ def body_of(loop: Loop, border: Border) -> Body:
     lines += [f"{name}{n} = table[sample, {FIELDS * n + place}]" for n in pictures for name, place in fields.items()]
     lines += writer.measuring() if loop.measures else writer.storing()
     header = f"def formula(sample, item, table, numbers, fills, {', '.join(f'p{n}' for n in pictures)}):"
-    names = vars(scalars) | writer.constants | {"folded": folded, "__name__": __name__}
+    names: dict[str, Any] = vars(scalars) | writer.constants | {"folded": folded, "__name__": __name__}
     exec("\n    ".join([header, *lines]), names)
     return names["formula"]

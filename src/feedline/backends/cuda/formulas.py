@@ -52,17 +52,32 @@ def _as(device: Device, images: Images, form: Format) -> Images:
 
 
 def computed(
-    device: Device, formula: Formula, source: Images, wholes: tuple[Picture, Picture], rows: np.ndarray, keys: Any, planar: bool | None
+    device: Device,
+    formula: Formula,
+    source: Images,
+    wholes: tuple[Picture, Picture],
+    rows: np.ndarray,
+    keys: Any,
+    planar: bool | None,
 ) -> Images:
     """Of these rows of the batch, whose pictures before and after are `wholes`."""
     form = carried(wholes[0].form)
     program = formula.program(form, planar)
     check_sizes(formula, program, *wholes)
-    result, size = program.result if form is wholes[0].form else wholes[0].form, Size(*(each[rows] for each in wholes[1].size))
+    result, size = (
+        program.result if form is wholes[0].form else wholes[0].form,
+        Size(*(each[rows] for each in wholes[1].size)),
+    )
     target = Images.empty(device, size, result.channels, result.dtype, result.planar)
-    others = [Images.of_other(device, each).only(rows) for each in formula.numbers.values() if isinstance(each, Picture)]
+    others = [
+        Images.of_other(device, each).only(rows) for each in formula.numbers.values() if isinstance(each, Picture)
+    ]
     source, between = _as(device, source, form), program.main.formats[BETWEEN]
-    layers = Images.empty(device, source.size, program.layers * between.channels, between.dtype, False) if program.down else source
+    layers = (
+        Images.empty(device, source.size, program.layers * between.channels, between.dtype, False)
+        if program.down
+        else source
+    )
     numbers = device.upload(numbers_of(formula, program, len(wholes[0].height))[rows])
     fills = device.upload(of_rows(pixels_of(formula.fill, wholes[0]), rows).view(form.dtype))
 

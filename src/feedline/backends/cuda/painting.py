@@ -45,7 +45,10 @@ def _as_level(value: Any, ranges: Any) -> Any:
 
 def _filtered(job: Any, inner: int, outer: int, channel: int, source: Any, taps: Any, ranges: Any) -> Any:
     places, weights = taps
-    inner_count, outer_count = places[job.inner_places + job.inner_count + inner], places[job.outer_places + job.outer_count + outer]
+    inner_count, outer_count = (
+        places[job.inner_places + job.inner_count + inner],
+        places[job.outer_places + job.outer_count + outer],
+    )
     corner = job.source + channel * job.source_channel + places[job.inner_places + inner] * job.inner_stride
     corner += places[job.outer_places + outer] * job.outer_stride
     total = ZERO
@@ -77,7 +80,9 @@ def _paint(
         value = tones[sample, channel, 2]
         if is_shown and channel < job.source_channels:
             if mixes:
-                value = green * mixers[sample, channel, 1] + (red * mixers[sample, channel, 0] + mixers[sample, channel, 3])
+                value = green * mixers[sample, channel, 1] + (
+                    red * mixers[sample, channel, 0] + mixers[sample, channel, 3]
+                )
                 value = _stored(blue * mixers[sample, channel, 2] + value, ranges, _MIXED_LEVELS)
             else:
                 value = _filtered(job, inner, outer, channel, source, taps, ranges)
@@ -116,7 +121,13 @@ def _jobs(target: Images, source: Images, taps: BatchTaps, corners: Any) -> np.n
 
 
 def painted(
-    device: Device, source: Images, corners: Any, taps: BatchTaps, composition: Composition, rows: np.ndarray, spec: Spec
+    device: Device,
+    source: Images,
+    corners: Any,
+    taps: BatchTaps,
+    composition: Composition,
+    rows: np.ndarray,
+    spec: Spec,
 ) -> Images:
     """Of these rows of the composition. `corners` has the top and the left of the window that each source holds."""
     only_picks, dtype = not spec.is_pixels or composition.only_moves, spec.dtype
@@ -134,7 +145,9 @@ def painted(
         return target
     mixer = composition.mixer
     mixers = np.zeros((1, 1, 1), np.float32) if mixer is None else of_rows(mixers_of(mixer), rows)
-    ranges = np.array([limits_of(each) for each in (source.dtype, mixer.dtype if mixer else _FLOAT32, dtype)], np.float32)
+    ranges = np.array(
+        [limits_of(each) for each in (source.dtype, mixer.dtype if mixer else _FLOAT32, dtype)], np.float32
+    )
     tables = (device.upload(table) for table in (of_rows(tones_of(composition, spec), rows), mixers, ranges))
     device.launch(_paint, *grid, *pictures, (places, device.upload(taps.weights)), *tables)
     return target if dtype == spec.dtype else narrowed(device, target, spec.dtype)

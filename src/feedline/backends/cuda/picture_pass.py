@@ -41,7 +41,10 @@ class DevicePass:
         return self._images.channels
 
     def read(self, spec: Spec, batch: Batch | OnDevice) -> None:
-        self._images, self._owns_images = Images.of(OnDevice.of(self._device, batch), spec), not isinstance(batch, OnDevice)
+        self._images, self._owns_images = (
+            Images.of(OnDevice.of(self._device, batch), spec),
+            not isinstance(batch, OnDevice),
+        )
 
     def _rows(self, where: Any) -> np.ndarray:
         return self._all if where is None else np.flatnonzero(np.broadcast_to(where, self._all.shape))
@@ -60,7 +63,13 @@ class DevicePass:
         copy(device, self._images.only(rows), made)
 
     def decode(
-        self, source: PictureSource, composition: Composition, spec: Spec, caches: Caches, pool: BufferPool, balance: Balance | None
+        self,
+        source: PictureSource,
+        composition: Composition,
+        spec: Spec,
+        caches: Caches,
+        pool: BufferPool,
+        balance: Balance | None,
     ) -> Steps[int]:
         """And paint. Returns how many samples our JPEG decoder did not take."""
         taps = taps_of(composition, self._all)

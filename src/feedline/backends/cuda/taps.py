@@ -15,7 +15,7 @@ from feedline.plan.composition import Composition
 from feedline.plan.geometry import geometry_at
 
 BEFORE, COUNT, PLACES, WEIGHTS, MOST, LOW, HIGH = range(7)
-"""Of one axis: the output's pixels of fill and of picture, where its taps start, and the span of the source they read."""
+"""Of one axis: the output's pixels of fill and of picture, where its taps lie, and the span that they read."""
 
 
 class BatchTaps(NamedTuple):
@@ -42,7 +42,11 @@ def _lay_out(geometries: int, axes: np.ndarray) -> tuple[int, int]:
     for row in range(len(axes)):
         for side in range(2):
             axis = _axis(geometry_at(geometries, row), side)
-            axes[row, side, BEFORE], axes[row, side, COUNT], axes[row, side, MOST] = axis.before, axis.count, most_taps(axis)
+            axes[row, side, BEFORE], axes[row, side, COUNT], axes[row, side, MOST] = (
+                axis.before,
+                axis.count,
+                most_taps(axis),
+            )
             axes[row, side, PLACES], axes[row, side, WEIGHTS] = places, weights
             places, weights = places + 2 * axis.count, weights + most_taps(axis) * axis.count
     return places, weights
