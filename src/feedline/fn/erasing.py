@@ -22,7 +22,7 @@ _ATTEMPTS = 10
 
 
 def _erased(
-    image: Picture, *, anchor: Places, shape: Places, fill: Colour, names: str, relative: Any, centred: bool
+    image: Picture, *, anchor: Places, shape: Places, fill_value: Colour, names: str, relative: Any, centred: bool
 ) -> Paste:
     if anchor is None and shape is None:
         return Paste([])
@@ -38,7 +38,7 @@ def _erased(
             )
             start = start - length / 2 if centred else start
             runs[name] = np.float64(np.trunc(start)), np.trunc(start + length) - np.float64(np.trunc(start))
-        patches.append(Patch(runs["H"][0], runs["W"][0], runs["H"][1], runs["W"][1], fill))
+        patches.append(Patch(runs["H"][0], runs["W"][0], runs["H"][1], runs["W"][1], fill_value))
     return Paste(patches)
 
 
@@ -66,7 +66,7 @@ def erase(
         raise PipelineError("erases all channels alike, so its axes are H, W or both.")
     relative = (normalized or normalized_anchor, normalized or normalized_shape)
     places = {"anchor": anchor, "shape": shape, "names": names, "relative": relative, "centred": centered_anchor}
-    return staged(_erased, images, **places, fill=fill_value, p=p, seed=seed)
+    return staged(_erased, images, **places, fill_value=fill_value, p=p, seed=seed)
 
 
 def _with_noise(image: Pixels, *, patch: Any) -> Any:
@@ -119,4 +119,5 @@ def grid_mask(
     """Black out a square in each `tile` of a grid turned by `angle` radians. Its side is `ratio` of the tile's."""
     cosine, sine = (np.where(angle == 0, exact, turn(angle)) for exact, turn in ((1.0, np.cos), (0.0, np.sin)))
     across, down = image.x * cosine - (image.y * sine + shift_x), image.x * sine + (image.y * cosine - shift_y)
-    return np.where((across % tile < ratio * tile) & (down % tile < ratio * tile), 0, image.pixel)
+    side = tile * np.where(ratio < 1, ratio * (1 - 3e-7), 2.0)  # in float32, 0.6 × 25 is over 15
+    return np.where((across % tile < side) & (down % tile < side), 0, image.pixel)
