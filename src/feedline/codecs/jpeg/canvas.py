@@ -62,19 +62,26 @@ def _reserve_planes(arena: Record, count: int, mcus: Window, mcu_height: int, mc
 
 
 @inline
-def reserve_canvas(header: Record, window: Window, reduction: int, arena: Record) -> Canvas:
-    luma, side = header.components[0], 8 // reduction
-    mcu_height, mcu_width = side * luma.down, side * luma.across
+def mcus_under(header: Record, window: Window, side: int, down: int, across: int) -> Window:
+    """With one more pixel on each side along which chroma is upsampled: `down` or `across` is then 2."""
+    mcu_height, mcu_width = side * header.components[0].down, side * header.components[0].across
     mcus_down, mcus_across = count_mcus(header)
-    # Reduced 4:2:0 needs no upsampling: its chroma is just reduced less.
-    chroma_side = 2 * side if reduction > 1 and luma.across == 2 and luma.down == 2 else side
-    across, down = mcu_width // chroma_side, mcu_height // chroma_side
-    mcus = Window(  # upsampling looks one pixel further
+    return Window(
         max(window.top - down + 1, 0) // mcu_height,
         min(ceil_div(window.bottom + down - 1, mcu_height), mcus_down),
         max(window.left - across + 1, 0) // mcu_width,
         min(ceil_div(window.right + across - 1, mcu_width), mcus_across),
     )
+
+
+@inline
+def reserve_canvas(header: Record, window: Window, reduction: int, arena: Record) -> Canvas:
+    luma, side = header.components[0], 8 // reduction
+    mcu_height, mcu_width = side * luma.down, side * luma.across
+    # Reduced 4:2:0 needs no upsampling: its chroma is just reduced less.
+    chroma_side = 2 * side if reduction > 1 and luma.across == 2 and luma.down == 2 else side
+    across, down = mcu_width // chroma_side, mcu_height // chroma_side
+    mcus = mcus_under(header, window, side, down, across)
     planes = _reserve_planes(arena, header.channels, mcus, mcu_height, mcu_width)
     chroma_planes = Planes(planes.origin + planes.plane, planes.row, planes.plane)
     if across * down > 1:

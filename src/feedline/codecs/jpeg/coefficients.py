@@ -26,7 +26,7 @@ QUANTISER_BYTES = 256
 COLUMNS = (0, 2, 1, 3, 4, 6, 5, 7)
 """The order of the columns. Keeping the low ones together halves the shuffling."""
 
-_ZIGZAG = sorted(
+ZIGZAG = sorted(
     ((row, column) for row in range(8) for column in range(8)),
     key=lambda at: (sum(at), at[0] if sum(at) % 2 else at[1]),
 )
@@ -35,7 +35,7 @@ _twice = shuffler(range(16))
 
 def rows_of(rows: tuple[int, int], part: int) -> Callable[[Lanes], Lanes]:
     """Make a function that picks these rows of the low (0) or high (1) columns out of what `take` gives."""
-    return collector(_ZIGZAG.index((row, column)) for column in COLUMNS[4 * part : 4 * part + 4] for row in rows)
+    return collector(ZIGZAG.index((row, column)) for column in COLUMNS[4 * part : 4 * part + 4] for row in rows)
 
 
 @inline

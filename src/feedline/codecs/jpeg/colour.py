@@ -30,8 +30,9 @@ from feedline.core.memory import load_u8, store_8
 from feedline.core.planes import Planes, Window
 
 # For every chroma value these round exactly as libjpeg's 16-bit fractions do, less a whole number.
-_RED_FROM_CR, _BLUE_FROM_CB = 13173, -7471  # 1.402 - 1, 1.772 - 2
-_GREEN_FROM_BOTH = pair_weights(-22554, 18734)  # -0.344, -0.714 + 1
+RED_FROM_CR, BLUE_FROM_CB = 13173, -7471  # 1.402 - 1, 1.772 - 2
+GREEN_FROM_CB, GREEN_FROM_CR = -22554, 18734  # -0.344, -0.714 + 1
+_GREEN_FROM_BOTH = pair_weights(GREEN_FROM_CB, GREEN_FROM_CR)
 
 
 class Chroma(NamedTuple):
@@ -46,6 +47,19 @@ class Chroma(NamedTuple):
 
 
 @inline
+def biases_across(doubled_down: bool) -> tuple[int, int]:
+    """The sixteenths that are added to even and to odd pixels before rounding down."""
+    return (8, 7) if doubled_down else (4, 8)
+
+
+@inline
+def nearest_two(pixel: int, factor: int, last: int) -> tuple[int, int]:
+    """The chroma samples that a row or a column is blended from: one and the same, unless `factor` is 2."""
+    near = pixel >> factor - 1
+    return near, min(max(near + 2 * (pixel & 1) - 1, 0), last) if factor == 2 else near
+
+
+@inline
 def _blend_rows(near: int, far: int) -> Lanes:
     return to_i16(load_u8x16(near)) * 3 + to_i16(load_u8x16(far))
 
@@ -53,7 +67,7 @@ def _blend_rows(near: int, far: int) -> Lanes:
 @routine
 def _double_across(near: int, far: int, target: int, count: int, doubled_down: bool) -> None:
     """Upsample a row to `count` pixels. `far` is the next nearest row, or `near` itself unless `doubled_down`."""
-    even_bias, odd_bias = (8, 7) if doubled_down else (4, 8)
+    even_bias, odd_bias = biases_across(doubled_down)
     for x in range(0, (count + 1) // 2, 16):
         centre = _blend_rows(near + x, far + x) * 3
         even = centre + _blend_rows(near + x - 1, far + x - 1) + even_bias >> 4
@@ -73,9 +87,9 @@ def _to_rgb(luma: Lanes, cb: Lanes, cr: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     front = multiply_add_pairs(zip_front_16(cb, cr), _GREEN_FROM_BOTH()) + 32768 >> 16
     back = multiply_add_pairs(zip_back_16(cb, cr), _GREEN_FROM_BOTH()) + 32768 >> 16
     return (
-        luma + cr + multiply_fraction(cr, splat_i16(_RED_FROM_CR)),
+        luma + cr + multiply_fraction(cr, splat_i16(RED_FROM_CR)),
         luma - cr + pack_i16(front, back),
-        luma + cb + cb + multiply_fraction(cb, splat_i16(_BLUE_FROM_CB)),
+        luma + cb + cb + multiply_fraction(cb, splat_i16(BLUE_FROM_CB)),
     )
 
 
@@ -98,8 +112,7 @@ def finish_rows(planes: Planes, chroma: Chroma, rows: Window, width: int) -> Non
     left = rows.left & -chroma.across
     for y in range(rows.top, rows.bottom):
         target = planes.origin + y * planes.row + left
-        near_y = y >> chroma.down - 1
-        far_y = min(max(near_y + 2 * (y & 1) - 1, 0), chroma.height - 1) if chroma.down == 2 else near_y
+        near_y, far_y = nearest_two(y, chroma.down, chroma.height - 1)
         for index in range(2 if chroma.across * chroma.down > 1 else 0):
             start, upsampled = chroma.planes.origin + index * chroma.planes.plane, target + (index + 1) * planes.plane
             near, far = start + near_y * chroma.planes.row, start + far_y * chroma.planes.row

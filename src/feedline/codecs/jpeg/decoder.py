@@ -26,7 +26,7 @@ from feedline.codecs.jpeg.readers import (
     scan_at,
     step_slowly,
 )
-from feedline.codecs.jpeg.scan import open_scan
+from feedline.codecs.jpeg.scan import open_bits, open_tables
 from feedline.codecs.jpeg.stream import PADDING
 from feedline.codecs.jpeg.survey import POINT_BYTES, reserve_notes, segment_end, survey
 from feedline.core.jit import inline, routine
@@ -41,11 +41,26 @@ class SeekPoints(NamedTuple):
 
 
 @inline
+def position_of(scan: Record, point: int) -> int:
+    return min(scan.start + load_u32(point), scan.end)
+
+
+@inline
+def predictor_of(point: int, component: int) -> int:
+    return load_i16(point + 4 + 2 * component)
+
+
+@inline
+def restart_position(scan: Record, mcu: int) -> int:
+    """Of an MCU that follows a restart marker."""
+    return segment_end(scan, min(mcu // scan.restart_interval, scan.segments) - 1)
+
+
+@inline
 def _aim(scan: Record, reader: Record, mcus: Window) -> None:
     """Set a reader's limit: a full buffer, unless the window's edge or a restart comes first."""
     if reader.column == reader.restart:
-        segment = (reader.row * scan.mcus_across + reader.column) // scan.restart_interval
-        reader.position = segment_end(scan, min(segment, scan.segments) - 1)
+        reader.position = restart_position(scan, reader.row * scan.mcus_across + reader.column)
         reader.restart += scan.restart_interval
         for component in range(3):
             reader.predictors[component] = 0
@@ -63,10 +78,10 @@ def _start_row(address: int, reader: Record, row: int, points: SeekPoints, mcus:
     row_start = row * scan.mcus_across
     number = (row_start + mcus.left) // points.interval
     point, mcu = points.address + POINT_BYTES * number, number * points.interval
-    reader.row, reader.column, reader.position = row, mcu - row_start, min(scan.start + load_u32(point), scan.end)
+    reader.row, reader.column, reader.position = row, mcu - row_start, position_of(scan, point)
     reader.restart = (mcu // scan.restart_interval + 1) * scan.restart_interval - row_start
     for component in range(3):
-        reader.predictors[component] = load_i16(point + 4 + 2 * component)
+        reader.predictors[component] = predictor_of(point, component)
     _aim(scan, reader, mcus)
 
 
@@ -133,22 +148,31 @@ def _read_window(address: int, header: Record, points: SeekPoints, canvas: Canva
             return DONE if plausible else DAMAGED
 
 
+@inline
+def open_scan(data: int, size: int, header: Record, points: SeekPoints, to_read: bool, arena: Record) -> tuple[int, int]:
+    """Returns a status and a `SCAN`, which has tables if it is `to_read`. Finds the points if they are not known."""
+    (down, across), surveys = count_mcus(header), points.interval == 0
+    most_segments = ceil_div(down * across, header.restart_interval) if header.restart_interval > 0 else 1
+    blocks, scan_bytes = down * across * blocks_per_mcu(header), size - header.scan
+    notes = reserve_notes(scan_bytes if surveys else 0, blocks, most_segments, arena)
+    stream, segment_ends = reserve(arena, scan_bytes + PADDING), reserve(arena, 4 * most_segments)
+    scan = reserve(arena, SCAN_BYTES)
+    if overflowed(arena):
+        return NEEDS_ROOM, scan
+    if not open_bits(scan_at(scan, 0), data, size, header, stream, segment_ends, most_segments):
+        return DAMAGED, scan
+    if (to_read or surveys) and not open_tables(scan, data, size, header, notes.piece_count > 0, arena.kept):
+        return DAMAGED, scan
+    return survey(scan, notes, points.address) if surveys else DONE, scan
+
+
 @routine
 def decode(
     data: int, size: int, header: Record, window: Window, reduction: int, points: SeekPoints, arena: Record
 ) -> tuple[int, Planes]:
     """Decode a `window` of the picture, as it is when made `reduction` (1, 2, 4 or 8) times smaller."""
-    canvas, (down, across) = reserve_canvas(header, window, reduction, arena), count_mcus(header)
-    most_segments = ceil_div(down * across, header.restart_interval) if header.restart_interval > 0 else 1
-    blocks, scan_bytes = down * across * blocks_per_mcu(header), size - header.scan
-    notes = reserve_notes(scan_bytes if points.interval == 0 else 0, blocks, most_segments, arena)
-    stream, segment_ends = reserve(arena, scan_bytes + PADDING), reserve(arena, 4 * most_segments)
-    scan = reserve(arena, SCAN_BYTES)
-    if overflowed(arena):
-        return NEEDS_ROOM, canvas.planes
-    if not open_scan(scan, data, size, header, stream, segment_ends, most_segments, notes.piece_count > 0, arena.kept):
-        return DAMAGED, canvas.planes
-    status = survey(scan, notes, points.address) if points.interval == 0 else DONE
+    canvas = reserve_canvas(header, window, reduction, arena)
+    status, scan = open_scan(data, size, header, points, True, arena)
     if status == DONE:
         known = SeekPoints(points.address, max(points.interval, 1))
         status = _read_window(scan, header, known, canvas, window, ceil_div(header.width, reduction))

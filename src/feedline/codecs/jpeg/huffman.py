@@ -48,14 +48,14 @@ def _codes_of(selector: int) -> int:
 
 
 @inline
-def _advance_of(symbol: int, is_dc: bool) -> int:
+def advance_of(symbol: int, is_dc: bool) -> int:
     return BLOCK if symbol & 15 == 0 and symbol != 0xF0 and not is_dc else (symbol >> 4) + 1
 
 
 @inline
 def entry_of(symbol: int, length: int, is_dc: bool) -> int:
     """USED, ADVANCE and MASK."""
-    advance = _advance_of(symbol, is_dc)
+    advance = advance_of(symbol, is_dc)
     return length + (symbol & 15) | advance << 8 * ADVANCE | (256 - BLOCK if advance == BLOCK else 0xFF) << 8 * MASK
 
 
@@ -83,7 +83,7 @@ def read_long_code(selector: int, bits: int, is_dc: bool) -> tuple[int, int, int
     length, symbol = find_symbol(_codes_of(selector), bits)
     size = symbol & 15
     raw = shift_right(bits, 64 - length - size) & (1 << size) - 1
-    return length + size, _advance_of(symbol, is_dc), signed_value(raw, size)
+    return length + size, advance_of(symbol, is_dc), signed_value(raw, size)
 
 
 @inline

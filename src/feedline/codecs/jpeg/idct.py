@@ -6,6 +6,7 @@ Bounds: writes 16 bytes in each of 8 rows.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from numba import types
 
@@ -36,15 +37,17 @@ def pair_weights(first: int, second: int) -> Callable[[], Lanes]:
     return constant(types.int16, [first, second] * 8)
 
 
-_SUM, _DIFFERENCE, _OUTER, _INNER = (
-    pair_weights(*pair) for pair in ((8192, 8192), (8192, -8192), (10703, 4433), (4433, -10704))
-)
-_LOW_0, _HIGH_0 = pair_weights(11363, 9633), pair_weights(6437, 2260)
-_LOW_1, _HIGH_1 = pair_weights(9633, -2259), pair_weights(-11362, -6436)
-_LOW_2, _HIGH_2 = pair_weights(6437, -11362), pair_weights(2261, 9633)
-_LOW_3, _HIGH_3 = pair_weights(2260, -6436), pair_weights(9633, -11363)
+SUM, DIFFERENCE = (8192, 8192), (8192, -8192)  # the weights of frequencies 0 and 4
+OUTER, INNER = (10703, 4433), (4433, -10704)  # of 2 and 6
+LOW = (11363, 9633), (9633, -2259), (6437, -11362), (2260, -6436)  # of 1 and 3
+HIGH = (6437, 2260), (-11362, -6436), (2261, 9633), (9633, -11363)  # of 5 and 7
+_SUM, _DIFFERENCE, _OUTER, _INNER = (pair_weights(*pair) for pair in (SUM, DIFFERENCE, OUTER, INNER))
+_LOW_0, _LOW_1, _LOW_2, _LOW_3 = (pair_weights(*pair) for pair in LOW)
+_HIGH_0, _HIGH_1, _HIGH_2, _HIGH_3 = (pair_weights(*pair) for pair in HIGH)
 COLUMN_SHIFT, ROW_SHIFT = 11, 18
 COLUMN_ROUNDING, ROW_ROUNDING = 1 << 10, (1 << 17) + (128 << 18)
+PLAUSIBLE = 0x4000
+"""Between the two passes, a picture's values lie from minus this to just below it."""
 
 _PAIRS = ((0, 4), (2, 6), (1, 3), (5, 7))
 _low_04, _low_26, _low_13, _low_57 = (rows_of(pair, 0) for pair in _PAIRS)
@@ -70,21 +73,28 @@ def weigh_pairs(c04: Lanes, c26: Lanes, c13: Lanes, c57: Lanes) -> tuple[Lanes, 
 
 
 @inline
-def _transform(c04: Lanes, c26: Lanes, c13: Lanes, c57: Lanes, rounding: int, shift: int) -> tuple[Lanes, ...]:
-    """One dimension: from pairs of coefficients, named by their frequencies, to eight samples."""
-    total, outer, difference, inner, odd0, odd1, odd2, odd3 = weigh_pairs(c04, c26, c13, c57)
+def butterflies(terms: tuple[Any, ...], rounding: int) -> tuple[Any, ...]:
+    """From the terms of `weigh_pairs`, as vectors or as numbers, to eight samples that are yet to be shifted."""
+    total, outer, difference, inner, odd0, odd1, odd2, odd3 = terms
     total, difference = total + rounding, difference + rounding
     even0, even1, even2, even3 = total + outer, difference + inner, difference - inner, total - outer
     return (
-        even0 + odd0 >> shift,
-        even1 + odd1 >> shift,
-        even2 + odd2 >> shift,
-        even3 + odd3 >> shift,
-        even3 - odd3 >> shift,
-        even2 - odd2 >> shift,
-        even1 - odd1 >> shift,
-        even0 - odd0 >> shift,
+        even0 + odd0,
+        even1 + odd1,
+        even2 + odd2,
+        even3 + odd3,
+        even3 - odd3,
+        even2 - odd2,
+        even1 - odd1,
+        even0 - odd0,
     )
+
+
+@inline
+def _transform(c04: Lanes, c26: Lanes, c13: Lanes, c57: Lanes, rounding: int, shift: int) -> tuple[Lanes, ...]:
+    """One dimension: from pairs of coefficients, named by their frequencies, to eight samples."""
+    a, b, c, d, e, f, g, h = butterflies(weigh_pairs(c04, c26, c13, c57), rounding)
+    return a >> shift, b >> shift, c >> shift, d >> shift, e >> shift, f >> shift, g >> shift, h >> shift
 
 
 @inline
@@ -115,7 +125,7 @@ def _four_rows(row0: Lanes, row1: Lanes, row2: Lanes, row3: Lanes, target: int, 
     store(target + stride, as_u8(_lower_rows(top, top)))
     store(target + 2 * stride, as_u8(_upper_rows(bottom, bottom)))
     store(target + 3 * stride, as_u8(_lower_rows(bottom, bottom)))
-    return (row0 + 0x4000) | (row1 + 0x4000) | (row2 + 0x4000) | (row3 + 0x4000)
+    return (row0 + PLAUSIBLE) | (row1 + PLAUSIBLE) | (row2 + PLAUSIBLE) | (row3 + PLAUSIBLE)
 
 
 @inline

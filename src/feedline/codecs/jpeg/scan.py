@@ -26,19 +26,10 @@ SMALL_SCAN_BYTES = 5000
 
 
 @routine
-def open_scan(
-    address: int,
-    data: int,
-    size: int,
-    header: Record,
-    stream: int,
-    segment_ends: int,
-    most_segments: int,
-    for_skimming: bool,
-    kept: int,
+def open_bits(
+    scan: Record, data: int, size: int, header: Record, stream: int, segment_ends: int, most_segments: int
 ) -> bool:
-    """False if the markers or code lists are bad."""
-    scan, luma = scan_at(address, 0), header.components[0]
+    """False if the markers are bad."""
     scan.segments, marker = unstuff(data + header.scan, data + size, stream, segment_ends, most_segments)
     if scan.segments == BAD_MARKER or load_u8(marker + 1) != END_OF_IMAGE:
         return False
@@ -46,7 +37,13 @@ def open_scan(
     scan.end = scan.start + load_u32(segment_ends + 4 * (scan.segments - 1))
     scan.restart_interval = header.restart_interval if header.restart_interval > 0 else NEVER
     scan.mcus_down, scan.mcus_across = count_mcus(header)
-    luma_blocks = luma.across * luma.down
+    return True
+
+
+@routine
+def open_tables(address: int, data: int, size: int, header: Record, for_skimming: bool, kept: int) -> bool:
+    """False if the code lists are bad."""
+    scan, luma_blocks = scan_at(address, 0), header.components[0].across * header.components[0].down
     scan.blocks_per_mcu = blocks = blocks_per_mcu(header)
     scan.mcus_per_group = GROUP // blocks & -2
     prepare_idling(address)

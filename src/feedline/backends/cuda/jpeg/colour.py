@@ -1,0 +1,72 @@
+"""The body that makes an output pixel: it turns it upright, upsamples its chroma and converts its colour."""
+
+from typing import Any
+
+import numpy as np
+
+from feedline.backends.cuda.device import Buffer
+from feedline.codecs.jpeg.colour import (
+    BLUE_FROM_CB,
+    GREEN_FROM_CB,
+    GREEN_FROM_CR,
+    RED_FROM_CR,
+    biases_across,
+    nearest_two,
+)
+from feedline.codecs.jpeg.huffman import BLOCK
+
+
+def _blend(samples: Buffer, near: Any, far: Any) -> Any:
+    return 3 * np.int64(samples[near]) + np.int64(samples[far])
+
+
+def _chroma(picture: Any, samples: Buffer, plane: Any, y: Any, x: Any) -> Any:
+    """Centred on 0."""
+    across, down, stride = picture["across"], picture["down"], 8 * np.int64(picture["mcus_across"])
+    if across * down == 1:
+        return np.int64(samples[plane + y * stride + x]) - 128
+    near_y, far_y = nearest_two(y, down, picture["last_chroma_y"])
+    near, far = plane + near_y * stride, plane + far_y * stride
+    if across == 1:
+        return (_blend(samples, near + x, far + x) + 1 + (y & 1) >> 2) - 128
+    (near_x, far_x), (even_bias, odd_bias) = nearest_two(x, across, picture["last_chroma_x"]), biases_across(down == 2)
+    total = 3 * _blend(samples, near + near_x, far + near_x) + _blend(samples, near + far_x, far + far_x)
+    return (total + (odd_bias if x & 1 else even_bias) >> 4) - 128
+
+
+def _level(value: Any) -> Any:
+    return min(max(np.int64(np.int32(value)), 0), 255)
+
+
+def _rgb(picture: Any, samples: Buffer, y: Any, x: Any) -> tuple[Any, Any, Any]:
+    start, plane = BLOCK * picture["first_block"], BLOCK * np.int64(picture["mcus"])
+    luma = np.int64(samples[start + 8 * y * picture["across"] * picture["mcus_across"] + x])
+    if picture["blocks_per_mcu"] == 1:
+        return luma, luma, luma
+    start += plane * (picture["blocks_per_mcu"] - 2)
+    cb, cr = _chroma(picture, samples, start, y, x), _chroma(picture, samples, start + plane, y, x)
+    return (
+        _level(luma + cr + (cr * RED_FROM_CR + (1 << 14) >> 15)),
+        _level(luma - cr + (cb * GREEN_FROM_CB + cr * GREEN_FROM_CR + (1 << 15) >> 16)),
+        _level(luma + 2 * cb + (cb * BLUE_FROM_CB + (1 << 14) >> 15)),
+    )
+
+
+def finish_pixels(
+    sample: int, item: int, threads: int, pictures: Buffer, samples: Buffer, is_bgr: int, target: Buffer
+) -> None:
+    picture = pictures[sample]
+    width = np.int64(picture["width"])
+    plane = width * picture["height"]
+    for pixel in range(item, plane if item < threads else 0, threads):
+        row = np.int64(np.uint32(pixel) // np.uint32(width))
+        down, across = row * picture["row_step"], (pixel - row * width) * picture["column_step"]
+        if picture["is_turned"]:
+            down, across = across, down
+        red, green, blue = _rgb(picture, samples, picture["y"] + down, picture["x"] + across)
+        at = picture["target"] + pixel
+        if picture["channels"] == 1:
+            target[at] = red * 19595 + green * 38470 + blue * 7471 + 0x8000 >> 16  # Pillow's luma; it keeps greys
+        else:
+            first, last = (blue, red) if is_bgr else (red, blue)
+            target[at], target[at + plane], target[at + 2 * plane] = first, green, last
