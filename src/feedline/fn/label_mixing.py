@@ -11,20 +11,19 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.axes import require_node
 from feedline.fn.blending import blend, ones_before
-from feedline.fn.mosaic import foursomes
+from feedline.fn.mosaic import foursomes, patched
 from feedline.fn.tensors import one_hot
-from feedline.graph.arguments import Limits, OtherImage, PerSample, anywhere, per_sample, unknown_batch
+from feedline.graph.arguments import Limits, PerSample, anywhere, per_sample, unknown_batch
 from feedline.graph.node import Node, mixing
 from feedline.graph.params import Context, batch_wide, drawn
 from feedline.graph.pictures import chance_of, picture_shape
 from feedline.graph.placements import size_of
 from feedline.graph.spec import Spec
 from feedline.graph.stage_ops import staged
-from feedline.graph.stages import Paste, Patch, Picture
 from feedline.graph.tracing import operator
 
 _SAMPLE, _SHARE = 0, 1
-"""A plan has a row for each sample that is mixed in: these two, then the six numbers of its `Patch`."""
+"""Columns of the plan that `patched` takes. What the shares leave is the sample's own."""
 _ALPHA = Limits(1e-6, 1e6)
 _mixer = functools.partial(operator, outputs=lambda given: 1 + ("labels" in given))
 
@@ -74,15 +73,6 @@ def _with_labels(images: Node, labels: Node | None, num_classes: int | None, pla
     return images, batch_wide(Spec(np.dtype(np.float32), shape), soften, labels, plan)
 
 
-def _pasted(_: Picture, *, batch: OtherImage, plan: PerSample[float]) -> Paste:
-    return Paste(
-        [
-            Patch(top, left, height, width, batch.of(samples.astype(np.int64)), y, x)
-            for samples, _, top, left, height, width, y, x in np.nan_to_num(plan).transpose(1, 2, 0)
-        ]
-    )
-
-
 def _own_share(draws: Draws, alpha: np.ndarray) -> np.ndarray:
     checked = _ALPHA.checked("alpha", alpha)
     return draws.beta(checked, checked)
@@ -128,7 +118,7 @@ def cutmix(
 ) -> Any:
     """Paste in a random rectangle of the sample before it in its batch. The labels' shares are those of the area."""
     plan = _planned(_cutmix_plan, 1, images, p, seed, alpha=alpha)
-    return _with_labels(staged(_pasted, images, batch=images, plan=plan), labels, num_classes, plan)
+    return _with_labels(staged(patched, images, batch=images, plan=plan), labels, num_classes, plan)
 
 
 def _random_windows(draws: Draws, sizes: np.ndarray) -> np.ndarray:
@@ -174,4 +164,4 @@ def ricap(
     top left, top right, bottom left, bottom right. The labels' shares are those of the area.
     """
     plan = _planned(_ricap_plan, 4, images, p, seed, permutation=permutation, crop_rois=crop_rois)
-    return _with_labels(staged(_pasted, images, batch=images, plan=plan), labels, num_classes, plan)
+    return _with_labels(staged(patched, images, batch=images, plan=plan), labels, num_classes, plan)

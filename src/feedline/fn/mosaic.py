@@ -10,18 +10,18 @@ import numpy as np
 from feedline.annotations.instances import Rows
 from feedline.annotations.masks import Masks
 from feedline.annotations.motion import Motion, move_boxes
-from feedline.core.dtypes import convert
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.ragged import Batch
 from feedline.core.random import Draws
-from feedline.core.tasks import Steps, for_each
-from feedline.graph.arguments import whole_number
+from feedline.graph.arguments import OtherImage, PerSample, whole_number
 from feedline.graph.joint import boxes_of, check_sample, is_per_instance, is_sample, keeping, move_rows, rows_of
 from feedline.graph.node import Node, mixing
 from feedline.graph.params import Context, batch_wide, drawn, lazily
-from feedline.graph.pictures import LayoutOp
+from feedline.graph.pictures import Axis, Warp, warped
 from feedline.graph.placements import size_of
 from feedline.graph.spec import PLACEMENT, Spec
+from feedline.graph.stage_ops import staged
+from feedline.graph.stages import Paste, Patch, Picture, Size
 from feedline.graph.tracing import operator
 
 _BEFORE_THE_CENTRE = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])  # for each quarter, in x and in y
@@ -49,38 +49,32 @@ def _lay_out(draws: Draws, sizes: np.ndarray, frame: np.ndarray, centre: np.ndar
     )
 
 
-def _pasted(picture: Node, layout: Node, height: int, width: int, fill: Any) -> Node:
-    source = picture if picture.spec.layout in ("HWC", "HW") else LayoutOp(picture, "HWC").outputs[0]
-    spec = dataclasses.replace(source.spec, shape=(height, width, *source.spec.shape[2:]))
-    if not spec.is_fixed:
-        raise PipelineError("needs a known number of channels. Decode to RGB, BGR or GRAY.")
-    shape: Any = spec.shape
-    background = np.empty(shape[1:], spec.dtype)
-    background[:] = convert(np.asarray(fill, np.float64), spec.dtype)
-
-    def paste(context: Context, batch: Batch, quarters: tuple[_Quarter, ...]) -> Steps[np.ndarray]:
-        own = np.array([sample.shape[1::-1] for sample in batch])
-        wrong = np.zeros(len(batch), np.bool_)
-        for samples, motion in quarters:
-            wrong[samples] = (own[samples] != motion.before).any(axis=1)
-        refuse(wrong, "its mask is not the size of its image", remedy="Move them together")
-        canvas = context.pool.take((len(batch), *shape), spec.dtype)
-        places = [
-            (samples, *(each.astype(np.int64) for each in (motion.shift, *motion.shown())))
-            for samples, motion in quarters
+def patched(_: Picture, *, batch: OtherImage, plan: PerSample[float]) -> Paste:
+    """A plan has a row for each patch: its sample, its share of the label, and the six numbers of its `Patch`."""
+    return Paste(
+        [
+            Patch(top, left, height, width, batch.of(samples.astype(np.int64)), y, x)
+            for samples, _, top, left, height, width, y, x in np.nan_to_num(plan).transpose(1, 2, 0)
         ]
+    )
 
-        def paste_one(row: int) -> None:
-            canvas[row] = background
-            for samples, shifts, lows, highs in places:
-                (x, y), (left, top), (right, bottom) = shifts[row], lows[row], highs[row]
-                canvas[row, top:bottom, left:right] = batch[samples[row]][top + y : bottom + y, left + x : right + x]
 
-        yield for_each(len(batch), paste_one)
-        return canvas
+def _blank(image: Size, *, size: tuple[int, int], fill_values: PerSample[float]) -> Warp:
+    return Warp(Axis(size[0], image.height), Axis(size[1]), fill=fill_values)
 
-    pasted = batch_wide(spec, paste, source, layout)
-    return pasted if source is picture else LayoutOp(pasted, picture.spec.picture_layout).outputs[0]
+
+def _plan(_: Context, own: np.ndarray, quarters: tuple[_Quarter, ...]) -> np.ndarray:
+    wrong, plan = np.zeros(len(own), np.bool_), np.zeros((len(own), len(quarters), 8))
+    for patch, (samples, motion) in zip(plan.transpose(1, 0, 2), quarters, strict=True):
+        wrong[samples] |= (own[samples] != motion.before).any(axis=1)
+        patch[:, 0], patch[:, 2:4], patch[:, 4:6] = samples, -motion.shift[:, ::-1], motion.before[:, ::-1]
+    refuse(wrong, "its mask is not the size of its image", remedy="Move them together")
+    return plan
+
+
+def _pasted(picture: Node, layout: Node, height: int, width: int, fill: Any) -> Node:
+    plan = batch_wide(Spec(np.dtype(np.float64), (4, 8)), _plan, size_of(picture), layout)
+    return staged(patched, warped(_blank, picture, size=(height, width), fill_values=fill), batch=picture, plan=plan)
 
 
 def _gathered(node: Node, layout: Node, height: int, width: int) -> Node:

@@ -71,5 +71,7 @@ def check_same_size(own: Size, other: Size, where: Any) -> None:
 
 def pixels_of(colour: Numbers, picture: Picture) -> np.ndarray:
     """A row for each sample, or one for all."""
+    if not np.count_nonzero(colour):
+        return np.zeros((1, picture.form.channels), picture.form.dtype)
     values = convert(by_channel(colour), picture.form.dtype)
     return np.ascontiguousarray(np.broadcast_to(values, (len(values), picture.form.channels)))

@@ -38,12 +38,13 @@ RECOMPRESS = record_type(height=np.int64, width=np.int64, channels=np.int64, pla
 _job_at = record_reader(RECOMPRESS)
 
 _STRIP, _ROW_PADDING = 16, 40
-_WIDEST_UNSMOOTHED = 4
+WIDEST_UNSMOOTHED = 4
 """libjpeg repeats the chroma of pictures up to this wide, and interpolates that of wider ones."""
 
 # libjpeg's 16-bit fractions, applied to green - red and green - blue: then each takes one multiply-add.
-_LUMA, _CB, _CR = pair_weights(-19595, -7471), pair_weights(11059, -32768), pair_weights(-32768, 5329)
-_LUMA_ROUNDING, _CHROMA_ROUNDING = 1 << 15, (128 << 16) + (1 << 15) - 1
+LUMA, CB, CR = (-19595, -7471), (11059, -32768), (-32768, 5329)
+_LUMA, _CB, _CR = (pair_weights(*pair) for pair in (LUMA, CB, CR))
+LUMA_ROUNDING, CHROMA_ROUNDING = 1 << 15, (128 << 16) + (1 << 15) - 1
 _QUARTER_ROUNDING = constant(types.int32, [1, 2] * 4)
 
 
@@ -58,9 +59,9 @@ def _to_ycbcr(at: int, plane: int) -> tuple[Lanes, Lanes, Lanes]:
     green = to_i16(load_u8x16(at + plane))
     from_red, from_blue = green - to_i16(load_u8x16(at)), green - to_i16(load_u8x16(at + 2 * plane))
     return (
-        green + _weighed(from_red, from_blue, _LUMA(), _LUMA_ROUNDING),
-        _weighed(from_red, from_blue, _CB(), _CHROMA_ROUNDING),
-        _weighed(from_red, from_blue, _CR(), _CHROMA_ROUNDING),
+        green + _weighed(from_red, from_blue, _LUMA(), LUMA_ROUNDING),
+        _weighed(from_red, from_blue, _CB(), CHROMA_ROUNDING),
+        _weighed(from_red, from_blue, _CR(), CHROMA_ROUNDING),
     )
 
 
@@ -101,7 +102,7 @@ def _quantise_plane(start: int, stride: int, height: int, width: int, steps: int
 
 @inline
 def _to_rgb(planes: Planes, chroma: Planes, rows: Window, height: int) -> None:
-    factor = 2 if rows.right > _WIDEST_UNSMOOTHED else 1
+    factor = 2 if rows.right > WIDEST_UNSMOOTHED else 1
     for index in range(2 if factor == 1 else 0):
         for y in range(rows.top, rows.bottom):
             for x in range(rows.right):

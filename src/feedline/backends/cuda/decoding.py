@@ -37,7 +37,9 @@ def decode(
     clock, reasons = time.perf_counter if balance is None else balance.clock, dict[int, str]()
 
     began = clock()
-    started = yield from route(wanted, np.flatnonzero(is_baseline) if balance is None else balance.choose(areas, is_baseline))
+    started = yield from route(
+        wanted, np.flatnonzero(is_baseline) if balance is None else balance.choose(areas, is_baseline)
+    )
     queued, others = clock(), np.delete(everything, started.rows)
     slow_decodes = yield from _through_host(wanted, others, reasons)  # while the device works
     idle = clock()
@@ -61,7 +63,9 @@ def _through_host(wanted: Windows, rows: np.ndarray, reasons: dict[int, str]) ->
     if len(rows) == 0:
         return 0
     try:
-        values, slow_decodes = yield from decode_on_host(wanted.source, rows, wanted.corners, wanted.caches, wanted.pool)
+        values, slow_decodes = yield from decode_on_host(
+            wanted.source, rows, wanted.corners, wanted.caches, wanted.pool
+        )
     except BadSamples as bad:
         reasons |= bad.reasons
         return 0

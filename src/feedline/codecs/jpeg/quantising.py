@@ -47,15 +47,21 @@ _LUMA_STEPS = (
 _CHROMA_STEPS = np.pad(
     ((17, 18, 24, 47), (18, 21, 26, 66), (24, 26, 56, 99), (47, 66, 99, 99)), (0, 4), constant_values=99
 )
-_STANDARD_STEPS = table(np.array([_LUMA_STEPS, _CHROMA_STEPS], np.uint8)[..., COLUMNS])
-_ROW_SHIFT, _COLUMN_SHIFT = 11, 15  # which leave the coefficients 8 times too large
+STANDARD_STEPS = np.array([_LUMA_STEPS, _CHROMA_STEPS], np.uint8)
+_STANDARD_STEPS = table(STANDARD_STEPS[..., COLUMNS])
+ROW_SHIFT, COLUMN_SHIFT = 11, 15  # which leave the coefficients 8 times too large
+
+
+@inline
+def scaled_step(standard: int, quality: int) -> int:
+    percent = 5000 // quality if quality < 50 else 200 - 2 * quality
+    return min(max((standard * percent + 50) // 100, 1), 255)
 
 
 @routine
 def scale_steps(quality: int, is_chroma: bool, steps: int) -> None:
-    percent = 5000 // quality if quality < 50 else 200 - 2 * quality
     for index in range(64):
-        step = min(max((load_u8(_STANDARD_STEPS() + 64 * is_chroma + index) * percent + 50) // 100, 1), 255)
+        step = scaled_step(load_u8(_STANDARD_STEPS() + 64 * is_chroma + index), quality)
         reciprocal, first = 32767 // step, steps + 32 * (index >> 3) + 2 * (index & 7)
         for at in (first, first + 16):
             store_16(at, step)
@@ -135,8 +141,8 @@ def quantise_blocks(start: int, stride: int, width: int, steps: int) -> None:
     for at in range(start, start + width, 16):
         top = _two_rows(at, stride) + _two_rows(at + 2 * stride, stride)
         bottom = _two_rows(at + 4 * stride, stride) + _two_rows(at + 6 * stride, stride)
-        u = _transform(_transpose(top + bottom), _ROW_SHIFT)
-        v = _transform(_transpose((u[0], u[2], u[1], u[3], u[4], u[6], u[5], u[7])), _COLUMN_SHIFT)  # as in `COLUMNS`
+        u = _transform(_transpose(top + bottom), ROW_SHIFT)
+        v = _transform(_transpose((u[0], u[2], u[1], u[3], u[4], u[6], u[5], u[7])), COLUMN_SHIFT)  # as in `COLUMNS`
         a, b = _quantise_rows(v, 0, 4, steps), _quantise_rows(v, 2, 6, steps)
         c, d = _quantise_rows(v, 1, 3, steps), _quantise_rows(v, 5, 7, steps)
         store_samples((a[0], b[0], c[0], d[0]), (a[1], b[1], c[1], d[1]), at, stride)

@@ -20,7 +20,7 @@ def _blend(samples: Buffer, near: Any, far: Any) -> Any:
     return 3 * np.int64(samples[near]) + np.int64(samples[far])
 
 
-def _chroma(picture: Any, samples: Buffer, plane: Any, y: Any, x: Any) -> Any:
+def chroma_at(picture: Any, samples: Buffer, plane: Any, y: Any, x: Any) -> Any:
     """Centred on 0."""
     across, down, stride = picture["across"], picture["down"], 8 * np.int64(picture["mcus_across"])
     if across * down == 1:
@@ -38,18 +38,22 @@ def _level(value: Any) -> Any:
     return min(max(np.int64(np.int32(value)), 0), 255)
 
 
+def to_rgb(luma: Any, cb: Any, cr: Any) -> tuple[Any, Any, Any]:
+    return (
+        _level(luma + cr + (cr * RED_FROM_CR + (1 << 14) >> 15)),
+        _level(luma - cr + (cb * GREEN_FROM_CB + cr * GREEN_FROM_CR + (1 << 15) >> 16)),
+        _level(luma + 2 * cb + (cb * BLUE_FROM_CB + (1 << 14) >> 15)),
+    )
+
+
 def _rgb(picture: Any, samples: Buffer, y: Any, x: Any) -> tuple[Any, Any, Any]:
     start, plane = BLOCK * picture["first_block"], BLOCK * np.int64(picture["mcus"])
     luma = np.int64(samples[start + 8 * y * picture["across"] * picture["mcus_across"] + x])
     if picture["blocks_per_mcu"] == 1:
         return luma, luma, luma
     start += plane * (picture["blocks_per_mcu"] - 2)
-    cb, cr = _chroma(picture, samples, start, y, x), _chroma(picture, samples, start + plane, y, x)
-    return (
-        _level(luma + cr + (cr * RED_FROM_CR + (1 << 14) >> 15)),
-        _level(luma - cr + (cb * GREEN_FROM_CB + cr * GREEN_FROM_CR + (1 << 15) >> 16)),
-        _level(luma + 2 * cb + (cb * BLUE_FROM_CB + (1 << 14) >> 15)),
-    )
+    cb, cr = chroma_at(picture, samples, start, y, x), chroma_at(picture, samples, start + plane, y, x)
+    return to_rgb(luma, cb, cr)
 
 
 def finish_pixels(

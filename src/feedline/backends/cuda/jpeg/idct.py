@@ -30,7 +30,7 @@ def _weigh(weights: tuple[int, int], first: Any, second: Any) -> Any:
     return weights[0] * first + weights[1] * second
 
 
-def _transform(c: Eight, rounding: int) -> Eight:
+def transform(c: Eight, rounding: int) -> Eight:
     terms = (
         _weigh(SUM, c[0], c[4]),
         _weigh(OUTER, c[2], c[6]),
@@ -54,7 +54,7 @@ def _unpack(word: Any) -> tuple[Any, ...]:
 
 
 def _column(words: Buffer, at: Any) -> Eight:
-    a, b, c, d, e, f, g, h = _transform(_unpack(words[at]) + _unpack(words[at + 1]), COLUMN_ROUNDING)
+    a, b, c, d, e, f, g, h = transform(_unpack(words[at]) + _unpack(words[at + 1]), COLUMN_ROUNDING)
     top = _shifted(a, COLUMN_SHIFT), _shifted(b, COLUMN_SHIFT), _shifted(c, COLUMN_SHIFT), _shifted(d, COLUMN_SHIFT)
     low = _shifted(e, COLUMN_SHIFT), _shifted(f, COLUMN_SHIFT), _shifted(g, COLUMN_SHIFT), _shifted(h, COLUMN_SHIFT)
     return top + low
@@ -70,7 +70,7 @@ def _sample(total: Any) -> Any:
 
 def _store_row(samples: Buffer, at: Any, row: Eight) -> bool:
     """False if the values are too large to come from a picture."""
-    a, b, c, d, e, f, g, h = _transform(row, ROW_ROUNDING)
+    a, b, c, d, e, f, g, h = transform(row, ROW_ROUNDING)
     samples[at] = _pack_four(a, b, c, d) | _pack_four(e, f, g, h) << 32
     a, b, c, d, e, f, g, h = row
     left = (a + PLAUSIBLE) | (b + PLAUSIBLE) | (c + PLAUSIBLE) | (d + PLAUSIBLE)
