@@ -20,7 +20,7 @@ _MODULES = {
     "Policies": "policies",
     "Choices and schedules": "choosing scheduling",
     "Random numbers": "random",
-    "Values, types and shapes": "normalizing standardizing tensors sample python",
+    "Values, types and shapes": "normalizing standardizing tensors sample python moving",
     "Annotations": "annotating box_cropping box_encoding",
 }
 _TOPICS = {module: topic for topic, modules in _MODULES.items() for module in modules.split()}
