@@ -1,7 +1,7 @@
 """Fast, repeatable loading and augmentation of vision data."""
 
 from feedline import custom, fn, recipes, samplers, tfrecord, types
-from feedline.core.errors import DataError, FeedlineError, PipelineError, StateError
+from feedline.core.errors import DataError, FeedlineError, PipelineError, StateError, StorageError
 from feedline.core.ragged import Ragged
 from feedline.definition import pipeline_def
 from feedline.graph.node import Node
@@ -16,6 +16,7 @@ __all__ = [
     "PipelineError",
     "Ragged",
     "StateError",
+    "StorageError",
     "custom",
     "fn",
     "pipeline_def",

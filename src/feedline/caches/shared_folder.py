@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import logging
 import os
 import shutil
 import stat
@@ -15,11 +16,7 @@ class SharedFolder:
     """Each user holds a shared lock on it, which the system drops even after `kill -9`."""
 
     def __init__(self, name: str) -> None:
-        parent = Path(tempfile.gettempdir(), f"feedline-{os.getuid()}")
-        parent.mkdir(mode=0o700, exist_ok=True)
-        status = parent.lstat()
-        if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
-            raise PermissionError(f"{parent} is not this user's alone")
+        parent = _own_folder(tempfile.gettempdir(), "feedline")
         self.path = parent / name
         with locked(parent, fcntl.LOCK_EX):
             self.path.mkdir(exist_ok=True)
@@ -27,6 +24,24 @@ class SharedFolder:
             fcntl.flock(hold, fcntl.LOCK_SH)
         weakref.finalize(self, _leave, parent, hold)
         _sweep(parent)
+
+
+def _own_folder(parent: str, stem: str) -> Path:
+    folder = Path(parent, f"{stem}-{os.getuid()}")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PermissionError(f"{folder} is not this user's alone")
+    return folder
+
+
+def private_part(cache_dir: str | None) -> str | None:
+    """For what came from a store, which the machine's other users may have no right to read."""
+    try:
+        return None if cache_dir is None else str(_own_folder(cache_dir, "remote"))
+    except OSError as error:
+        logging.getLogger("feedline").warning("Nothing from URLs is kept in `cache_dir`: %s", error)
+        return None
 
 
 @contextlib.contextmanager

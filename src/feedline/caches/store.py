@@ -14,6 +14,7 @@ Bounds: an offset or size read from a file is used only as an argument of pread,
 import fcntl
 import mmap
 import os
+import threading
 import weakref
 from pathlib import Path
 from typing import NamedTuple
@@ -70,6 +71,8 @@ class Store:
         self._record = np.zeros(1, _STORE)
         self.address = address_of(self._record)
         self.is_file = path is not None
+        self.filling = threading.Lock()
+        """Writers that meet may drop an entry. Those that cannot afford to, take turns with this."""
         capacity = min(capacity, _LARGEST)
         if path is None:
             self._memory = _untouched_memory(max(capacity, mmap.PAGESIZE) + SLACK)

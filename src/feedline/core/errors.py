@@ -33,7 +33,11 @@ class DataError(FeedlineError, RuntimeError):
         """What went wrong in opening a data set, with the user's line."""
         is_system = isinstance(error, OSError) and error.filename is not None
         text = f"{os.fsdecode(error.filename)}: {error.strerror}." if is_system else error  # type: ignore[attr-defined]
-        return cls(f"{text}\n  in {call}")
+        return (StorageError if isinstance(error, StorageError) else cls)(f"{text}\n  in {call}")
+
+
+class StorageError(DataError):
+    """A store is down, or refuses us. No sample is to blame, so `on_error` does not apply."""
 
 
 class BadSamples(Exception):
@@ -42,6 +46,10 @@ class BadSamples(Exception):
     def __init__(self, reasons: dict[int, str], remedy: str = "Repair or remove the file") -> None:
         super().__init__(next(iter(reasons.values())))
         self.reasons, self.remedy = reasons, remedy
+
+    def among(self, rows: np.ndarray) -> "BadSamples":
+        """For the whole batch, where this was raised for only these rows of it."""
+        return BadSamples({int(rows[row]): why for row, why in self.reasons.items()}, self.remedy)
 
 
 def refuse(bad: Any, reason: str, *values: Any, remedy: str = "Correct the operator's arguments") -> None:

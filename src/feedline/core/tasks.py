@@ -1,6 +1,7 @@
 """How code that starts no threads asks for them: it is a generator that yields tasks."""
 
 from collections.abc import Callable, Generator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -43,6 +44,8 @@ class Task:
     grain: int = 1
     """How many claims make it worth waking another thread."""
     reads_storage: bool = False
+    after: Future | None = None
+    """No thread takes the task until this is done."""
 
 
 Steps = Generator[Task, None, Result]
@@ -57,6 +60,12 @@ def for_each(count: int, work: Callable[[int], None], *, reads_storage: bool = F
             work(number)
 
     return Task(work_through, claims, reads_storage=reads_storage)
+
+
+def awaited(future: Future[Result]) -> Steps[Result]:
+    """Wait without holding a thread."""
+    yield Task(lambda _: None, Claims(1), after=future)
+    return future.result()
 
 
 def run_here(steps: Steps[Result]) -> Result:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from feedline.core.errors import PipelineError
+from feedline.core.urls import without_credentials
 from feedline.graph.spec import UNKNOWN, Spec
 
 OPERATORS: dict[str, Callable[..., Any]] = {}
@@ -36,7 +37,7 @@ class Call:
         return self.arguments.get("device")
 
     def __str__(self) -> str:
-        text = linecache.getline(self.file, self.line).strip()
+        text = without_credentials(linecache.getline(self.file, self.line).strip())
         return f"fn.{self.name}, at {self.file}:{self.line}" + (f": {text}" if text else "")
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from feedline import types
 from feedline.core.errors import PipelineError, StateError
 from feedline.core.storable import STORABLE
+from feedline.core.urls import Url, harmless_options, is_url
 from feedline.graph.node import CUSTOM, OPERATORS, Call, Node, calls_behind, nodes_in, replay
 
 _ENUMS = {kind.__name__: kind for kind in (types.DataType, types.ImageType, types.InterpType)}
@@ -20,13 +21,29 @@ def dump_graph(outputs: Any) -> dict[str, Any]:
     calls = []
     for call in numbers:
         try:
-            arguments = {name: _dump(value, numbers) for name, value in call.arguments.items()}
+            arguments = {
+                name: _dump(harmless_options(value) if name == "storage_options" else value, numbers)
+                for name, value in call.arguments.items()
+            }
         except PipelineError as error:
             raise PipelineError(f"{error}\n  in {call}") from None
         calls.append(
             {"operator": call.name, "arguments": arguments, "file": os.path.basename(call.file), "line": call.line}
         )
     return {"calls": calls, "outputs": _dump(outputs, numbers)}
+
+
+def _public(text: str) -> str:
+    """A URL without its credentials; any other text as it is."""
+    if not is_url(text):
+        return text
+    url = text if isinstance(text, Url) else Url.parse(text)
+    if url.selector:
+        raise PipelineError(
+            f"{url} has a query that may be a credential, yet may choose the object, so it can be neither serialised "
+            "nor left out. Pickle the pipeline, or share its source."
+        )
+    return str(url) if url.user or url.query else text
 
 
 def _dump(value: Any, numbers: dict[Call, int]) -> Any:
@@ -39,14 +56,16 @@ def _dump(value: Any, numbers: dict[Call, int]) -> Any:
             return {"array": [_dump(value.tolist(), numbers), dtype]} if dtype else _dump(value.tolist(), numbers)
         case float() if not np.isfinite(value):
             return {"float": str(value)}
-        case None | bool() | int() | float() | str():
+        case str():
+            return _public(value)
+        case None | bool() | int() | float():
             return value
         case Node():
             return {"node": [numbers[value.call], value.place]}
         case os.PathLike():
-            return os.fsdecode(value)
+            return _public(os.fsdecode(value))
         case bytes():
-            return {"bytes": base64.b64encode(value).decode()}
+            return {"bytes": base64.b64encode(_public(value.decode("latin-1")).encode("latin-1")).decode()}
         case _ if STORABLE.get(type(value).__name__) is type(value):
             return {"object": [type(value).__name__, _dump(vars(value), numbers)]}
         case list() | range():

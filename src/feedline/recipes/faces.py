@@ -15,7 +15,7 @@ from feedline.graph.node import Node
 from feedline.recipes.common import Shards, normalised, order, random_position, standardised
 from feedline.recipes.face_rotation import rotate_face
 from feedline.sources.listing import folders_in
-from feedline.sources.paths import Path, absolute
+from feedline.sources.paths import Path, absolute, is_folder
 from feedline.types import FLOAT, DTypeLike
 
 Integers = Sequence[int] | np.ndarray
@@ -101,6 +101,6 @@ def _file_arguments(paths: Any, labels: Integers | None) -> dict[str, Any]:
         return {"files": paths, "labels": labels}
     if labels is not None:
         raise PipelineError("`labels` needs a list of `paths`. A folder's people are numbered in sorted order.")
-    if not os.path.isdir(folder := absolute(paths)) or not folders_in(folder):
+    if not is_folder(folder := absolute(paths)) or not folders_in(folder):
         raise DataError(f"{folder} is not a folder with a folder for each person. Give files as a list of `paths`.")
     return {"file_root": folder, "dir_filters": "*"}

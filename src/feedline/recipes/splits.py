@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from feedline.core.errors import DataError
 from feedline.sources.listing import folders_in
-from feedline.sources.paths import Paths, absolute, as_list
+from feedline.sources.paths import Paths, absolute, as_list, is_folder, join, names_in
 
 _TRAINING, _VALIDATION = ("train",), ("val", "validation")
 _RECORD_FILE = re.compile(r"(?P<split>train|val|validation)-\d+-of-(?P<total>\d+)(\.tfrecords?)?(\.gz)?")
@@ -23,7 +23,7 @@ class Split(NamedTuple):
 
 def find_split(root: Paths, train: bool, num_classes: int) -> Split:
     """`root` is the whole data set's folder, one split's, or TFRecord files."""
-    if not isinstance(root, str | os.PathLike) or not os.path.isdir(absolute(root)):
+    if not isinstance(root, str | os.PathLike) or not is_folder(absolute(root)):
         return Split(records=as_list(root))
     root, names = absolute(root), _TRAINING if train else _VALIDATION
     if records := _record_files(root, names):
@@ -38,24 +38,24 @@ def find_split(root: Paths, train: bool, num_classes: int) -> Split:
 
 
 def _inner(root: str, names: tuple[str, ...]) -> str | None:
-    return next(filter(os.path.isdir, (os.path.join(root, name) for name in names)), None)
+    return next(filter(is_folder, (join(root, name) for name in names)), None)
 
 
 def _record_names(folder: str) -> list[re.Match[str]]:
-    return sorted(filter(None, map(_RECORD_FILE.fullmatch, os.listdir(folder))), key=lambda name: name[0])
+    return sorted(filter(None, map(_RECORD_FILE.fullmatch, names_in(folder))), key=lambda name: name[0])
 
 
 def _record_files(folder: str, names: tuple[str, ...]) -> list[str]:
     found = [name for name in _record_names(folder) if name["split"] in names]
     if found and len(found) != int(found[0]["total"]):
         _log.warning("%s has %d files like %s, not as many as their names say.", folder, len(found), found[0][0])
-    return [os.path.join(folder, name[0]) for name in found]
+    return [join(folder, name[0]) for name in found]
 
 
 def _holds_splits(root: str) -> bool:
     """A class may be called "train" too, but then it holds only images, and has other classes beside it."""
     folders = set(folders_in(root))
-    splits = [os.path.join(root, name) for name in folders & {*_TRAINING, *_VALIDATION}]
+    splits = [join(root, name) for name in folders & {*_TRAINING, *_VALIDATION}]
     if _record_names(root) or any(folders_in(split) or _record_names(split) for split in splits):
         return True
     return bool(splits) and folders <= {*_TRAINING, *_VALIDATION, "test"}

@@ -5,6 +5,7 @@ import os
 
 from feedline.backends.cpu.executor import Resources
 from feedline.caches.budget import DEFAULT_INDEX_BYTES, Caches
+from feedline.caches.shared_folder import private_part
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import DataError, PipelineError, StateError
 from feedline.graph.inputs import ReadOp
@@ -22,6 +23,8 @@ from feedline.sources.cached import CachedRecords
 from feedline.sources.source import Source, StoredSource, fingerprint_of
 
 _DEFAULT_PART_OF_MEMORY = 4
+_REMOTE_DEPTH = 2
+"""So many times as far ahead, for a batch to have arrived by the time that it is to be decoded."""
 
 
 class Assembly:
@@ -34,6 +37,7 @@ class Assembly:
         if len({len(source) for source in self.sources.values()}) > 1:
             sizes = "".join(f"\n  {len(source)} from {reader.call}" for reader, source in self.sources.items())
             raise PipelineError(f"A pipeline's readers share one order, so they must have equally many samples:{sizes}")
+        self._is_remote = any(source.is_remote for source in self.sources.values())
         self._order = self._sampled_order()
         self.size = self._order.length if self._order else next(map(len, self.sources.values()), ENDLESS)
         """Of an epoch."""
@@ -94,9 +98,7 @@ class Assembly:
         options, device, cores = self._options, choose_device(self.plan, self._options.device_id), self._cores(ranks)
         caches = self._caches(ranks, share_index=schedule.num_shards > 1 or ranks.local_size > 1)
         readers = {
-            reader: CachedRecords(source, caches.stores["encoded"], number)
-            if options.cache == "encoded" and isinstance(source, StoredSource)
-            else source
+            reader: _behind_cache(source, caches, number)
             for number, (reader, source) in enumerate(self.sources.items())
         }
         threads = options.num_threads or (
@@ -107,7 +109,7 @@ class Assembly:
             resources,
             threads,
             cores,
-            options.prefetch_queue_depth,
+            options.prefetch_queue_depth * (_REMOTE_DEPTH if self._is_remote else 1),
             options.on_error,
             self._feeder if self._feeder.supplies else None,
         )
@@ -128,7 +130,16 @@ class Assembly:
         if capacity is None:
             capacity = DEFAULT_INDEX_BYTES if options.cache == "index" else own_memory(ranks) // _DEFAULT_PART_OF_MEMORY
         mode, location = (options.cache, sources[0].location) if sources else ("none", "")
-        return Caches(mode, options.cache_dir, capacity, location, sum(map(len, sources)), share_index)
+        folder = private_part(options.cache_dir) if self._is_remote else options.cache_dir
+        caches = Caches(mode, folder, capacity, location, sum(map(len, sources)), share_index)
+        if self._is_remote and mode in ("index", "decoded") and options.remote_cache_bytes != 0:
+            caches.open_remote(folder, options.remote_cache_bytes)
+        return caches
+
+
+def _behind_cache(source: Source, caches: Caches, number: int) -> Source | CachedRecords:
+    store = caches.stores.get("encoded") or (caches.stores.get("remote") if source.is_remote else None)
+    return CachedRecords(source, store, number) if store and isinstance(source, StoredSource) else source
 
 
 def _open(reader: ReadOp, cache_dir: str | None) -> Source:

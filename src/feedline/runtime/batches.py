@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from feedline.backends.cpu.executor import Execution, Resources
-from feedline.core.errors import BadSamples, DataError
+from feedline.core.errors import BadSamples, DataError, StorageError
 from feedline.core.ragged import Batch, Packed
 from feedline.core.random import REPLACEMENT, Draws, stream
 from feedline.core.tasks import Steps
@@ -57,7 +57,10 @@ class BatchMaker:
         parts = [slice(start, end) for start, end in itertools.pairwise(edges)]
         if len(parts) > 1:
             with contextlib.suppress(Exception):  # made apart, each batch has its own error at its own turn
-                outputs = yield from self._run(samples)
+                try:
+                    outputs = yield from self._run(samples)
+                except StorageError as outage:  # which each would wait out again
+                    return [Made(failure=outage) for _ in parts]
                 return [Made([_rows(output, part) for output in outputs]) for part in parts]
         batches = []
         for part in parts:
@@ -68,7 +71,10 @@ class BatchMaker:
         self._execution = Execution(
             self._resources, samples, self._seed, self._feed.for_rows(samples) if self._feed else {}
         )
-        outputs = yield from self._execution.run()
+        try:
+            outputs = yield from self._execution.run()
+        except StorageError as outage:
+            raise StorageError(f"{outage}\n  in {self._execution.op.call}", outage.source) from None
         self.slow_decodes += self._execution.slow_decodes
         return outputs
 

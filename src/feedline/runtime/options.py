@@ -35,11 +35,12 @@ class Options:
     cache_dir: str | None = None
     cache_bytes: int | None = None
     fuse: bool = True
+    remote_cache_bytes: int | None = None
 
 
 NAMES = frozenset(field.name for field in dataclasses.fields(Options)) | EXECUTOR_HINTS | {"set_affinity"}
 _LEAST = {"batch_size": 1, "num_threads": 1, "prefetch_queue_depth": 0} | dict.fromkeys(
-    ("device_id", "shuffle_seed", "max_errors", "cache_bytes"), 0
+    ("device_id", "shuffle_seed", "max_errors", "cache_bytes", "remote_cache_bytes"), 0
 )
 _MOST = {"batch_size": 1 << 24, "num_threads": 4096, "prefetch_queue_depth": 1024}
 

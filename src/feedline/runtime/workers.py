@@ -5,6 +5,7 @@ import os
 import resource
 import threading
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,14 @@ class Job:
         self.for_readers = self.cancelled = self.done = False
         self.result: Any = None
         self.error: BaseException | None = None
+
+
+def _abandon(job: Job) -> None:
+    """Stop its requests, and release whichever jobs wait for them."""
+    if job.task is not None and job.task.after is not None:
+        job.task.after.cancel()
+    with contextlib.suppress(ValueError):  # it is being advanced, and that thread will come here
+        job.steps.close()
 
 
 def _storage_waits() -> int:
@@ -86,6 +95,8 @@ class Workers:
                 job.task.claims.cancel()
             if job in self._jobs:
                 self._jobs.remove(job)
+            if job.active == 0:
+                _abandon(job)
 
     def stop(self) -> None:
         with self._lock:
@@ -133,6 +144,8 @@ class Workers:
             job.spent(time.perf_counter() - started)
             job.seats, job.active = 0, job.active - 1
             job.waits += max(waits - 2, 0)  # two may be for the GIL
+            if job.active == 0 and job.cancelled:
+                _abandon(job)
             if job.active > 0 or job.cancelled:
                 return True
             if task.reads_storage:
@@ -140,6 +153,12 @@ class Workers:
                 self._slow_reads_left = _PATIENCE if slow else max(self._slow_reads_left - 1, 0)
         self._advance(job)
         return True
+
+    def _resume(self, job: Job | None) -> None:
+        with self._lock:
+            if job is not None and not job.cancelled:
+                job.for_readers, job.seats = False, 1
+                self._to_compute.notify()
 
     def _advance(self, job: Job) -> None:
         started, task = time.perf_counter(), None
@@ -154,11 +173,14 @@ class Workers:
             job.spent(time.perf_counter() - started)
             job.task, job.waits = task, 0
             if job.cancelled:
-                return
-            if task is None:
+                _abandon(job)
+            elif task is None:
                 job.done = True
                 self._jobs.remove(job)
                 self._finished.notify_all()
+            elif task.after is not None:
+                waiting = weakref.ref(job)  # the job holds the future, and a cycle would keep its batch alive
+                task.after.add_done_callback(lambda _: self._resume(waiting()))
             elif task.reads_storage and self.reading_ahead and self._has_readers():
                 job.for_readers, job.seats = True, max(min(task.claims.count, _READERS), 1)
                 self._to_read.notify(job.seats)

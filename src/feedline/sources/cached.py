@@ -1,10 +1,12 @@
-"""Any source, behind a store of its records: `cache="encoded"`.
+"""Any source, behind a store of its records: `cache="encoded"`, and the cache of what came from URLs.
 
 Bounds: a record is copied out of a cache file only into the part of the buffer that its stated size has claimed.
 """
 
 import contextlib
 import hashlib
+import threading
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from feedline.core.digest import mix
 from feedline.core.errors import BadSamples
 from feedline.core.jit import kernel
 from feedline.core.memory import address_of
-from feedline.core.tasks import Steps, for_each
+from feedline.core.tasks import Steps, awaited, for_each
 from feedline.sources.source import StoredSource
 
 
@@ -52,9 +54,28 @@ class CachedRecords:
         """`number` tells apart the sources that share the store."""
         self._source, self._store, self._first_key = source, store, 1 + (number << 48)
         self._keys = np.zeros(len(source), np.int64)
+        self._filling = store.filling if source.is_remote else contextlib.nullcontext()
+        self._under_way: dict[Future[None], set[int]] = {}
+        self._lock = threading.Lock()
 
     def read(self, indices: np.ndarray, pool: BufferPool) -> Steps[tuple[Any, ...]]:
-        return self._source.fields(indices, (yield from self._fetch(indices, pool)), pool)
+        fetch = self._fetch_in_turn if self._source.is_remote else self._fetch
+        return self._source.fields(indices, (yield from fetch(indices, pool)), pool)
+
+    def _fetch_in_turn(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
+        """An epoch starts before the last has ended, and must not ask again for what is still on its way."""
+        wanted, done = set(indices.tolist()), Future[None]()
+        done.set_running_or_notify_cancel()  # so that a job that waits for it cannot cancel it
+        with self._lock:
+            earlier = [other for other, theirs in self._under_way.copy().items() if not wanted.isdisjoint(theirs)]
+            self._under_way[done] = wanted
+        try:
+            for other in earlier:
+                yield from awaited(other)
+            return (yield from self._fetch(indices, pool))
+        finally:
+            del self._under_way[done]
+            done.set_result(None)
 
     def _fetch(self, indices: np.ndarray, pool: BufferPool) -> Steps[Blobs]:
         keys = yield from self._keys_of(indices)
@@ -67,8 +88,9 @@ class CachedRecords:
             try:
                 fetched = yield from self._source.fetch(indices[rows], pool)
             except BadSamples as bad:
-                raise BadSamples({int(rows[row]): why for row, why in bad.reasons.items()}, bad.remedy) from None
-            _put_all(store, keys[rows], fetched.addresses, fetched.sizes)
+                raise bad.among(rows) from None
+            with self._filling:
+                _put_all(store, keys[rows], fetched.addresses, fetched.sizes)
             records.assign(rows, fetched)
         return records
 
@@ -84,5 +106,6 @@ class CachedRecords:
                 self._keys[unknown[number]] = int.from_bytes(digest[:8], "little", signed=True)
 
         if unknown:
-            yield for_each(len(unknown), stamp, reads_storage=True)
+            yield from self._source.learn_stamps(np.array(unknown))
+            yield for_each(len(unknown), stamp, reads_storage=not self._source.is_remote)
         return self._keys[indices]

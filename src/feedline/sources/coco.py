@@ -16,6 +16,7 @@ from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, DataError, refuse
 from feedline.core.ragged import Ragged
+from feedline.core.urls import StorageOptions
 from feedline.sources.files import FileSource
 from feedline.sources.formats.coco_json import Annotations
 from feedline.sources.listing import list_files
@@ -39,7 +40,7 @@ class Choices:
 
 
 class CocoSource(FileSource):
-    def __init__(self, root: str, annotations: Annotations, choices: Choices) -> None:
+    def __init__(self, root: str, annotations: Annotations, choices: Choices, options: StorageOptions | None) -> None:
         self._annotations, self._choices = annotations, choices
         self.keypoint_names: list[str] = max(
             (each.get("keypoints") or [] for each in annotations.categories), key=len, default=[]
@@ -49,7 +50,9 @@ class CocoSource(FileSource):
         if not len(self._images):
             raise DataError("The annotations leave no samples.")
         super().__init__(
-            root, list_files([annotations.names[image] for image in self._images.tolist()], self._images.tolist())
+            root,
+            list_files([annotations.names[image] for image in self._images.tolist()], self._images.tolist()),
+            options,
         )
         ids = np.array([each["id"] for each in annotations.categories], np.int64)
         self._class_labels = ids if choices.avoid_class_remapping else np.arange(1, len(ids) + 1)

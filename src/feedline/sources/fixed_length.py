@@ -8,9 +8,9 @@ import numpy as np
 
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
-from feedline.core.errors import DataError, refuse
+from feedline.core.errors import DataError, StorageError, refuse
 from feedline.sources.formats.framing import BROKEN
-from feedline.sources.paths import expand
+from feedline.sources.paths import expand, is_file, is_folder, join, names_in, opened_text, parent
 from feedline.sources.records import RecordSource
 
 CIFAR_SHAPE = 3, 32, 32
@@ -27,7 +27,7 @@ class FixedLengthSource(RecordSource):
     def starts_plainly(self, path: str, start: bytes) -> bool:
         return not path.lower().endswith((".gz", ".gzip"))  # records may start with any bytes
 
-    def find(self, number: int, file: int, size: int) -> np.ndarray:
+    def find(self, number: int, size: int) -> np.ndarray:
         end = size - self._footer_bytes
         offsets = (
             np.arange(self._header_bytes, end, self._record_bytes)
@@ -61,20 +61,21 @@ CIFAR_100 = {
 class CifarSource(FixedLengthSource):
     def __init__(self, patterns: list[str], kind: Cifar, train: bool, cache_dir: str | None) -> None:
         self._kind = kind
-        batches = [batch for path in expand(patterns) for batch in _batches_in(path, kind, train)]
+        batches = [batch for path in expand(patterns, keep_folders=True) for batch in _batches_in(path, kind, train)]
         super().__init__(batches, kind.label_bytes + _CIFAR_BYTES, 0, 0, cache_dir)
         if self.peek(0, 0, 1) == b"\x80":
             raise DataError(f"{self.paths[0]} is a pickle, which Feedline never loads. Get CIFAR's binary version.")
-        if os.path.isfile(names := os.path.join(os.path.dirname(self.paths[0]), kind.names)):
-            with open(names, encoding="utf-8-sig") as file:
+        if _can_see(names := join(parent(self.paths[0]), kind.names)):
+            with opened_text(names) as file:
                 self.class_names = file.read().split()
 
     def all_labels(self) -> np.ndarray:
-        labels = (
-            self.peek(self.file_of(index), offset + self._kind.label_place, 1)
-            for index, offset in enumerate(self.records[:, 0])
-        )
-        return np.array([int.from_bytes(label) for label in labels], np.int64)
+        labels, files = [], self.file_of(np.arange(len(self)))
+        for number in range(len(self.paths)):
+            with self.scanning(number) as file:
+                places = self.records[files == number, 0] + self._kind.label_place
+                labels += [int.from_bytes(os.pread(file, 1, place)) for place in places.tolist()]
+        return np.array(labels, np.int64)
 
     def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:
         kind = self._kind
@@ -88,11 +89,19 @@ class CifarSource(FixedLengthSource):
         return records.part(kind.label_bytes, _CIFAR_BYTES).pack(_CIFAR_BYTES, pool).reshape(-1, *CIFAR_SHAPE), labels
 
 
+def _can_see(path: str) -> bool:
+    """Credentials for the batches need not cover the names beside them."""
+    try:
+        return is_file(path)
+    except StorageError:
+        return False
+
+
 def _batches_in(path: str, kind: Cifar, train: bool) -> list[str]:
-    if not os.path.isdir(path):
+    if is_file(path) or not is_folder(path):
         return [path]
-    folder = inner if os.path.isdir(inner := os.path.join(path, kind.folder)) else path
+    folder = inner if is_folder(inner := join(path, kind.folder)) else path
     pattern = kind.train if train else kind.test
-    if not (names := sorted(name for name in os.listdir(folder) if fnmatch.fnmatch(name.lower(), pattern))):
+    if not (names := sorted(name for name in names_in(folder) if fnmatch.fnmatch(name.lower(), pattern))):
         raise DataError(f"{folder} has no {pattern}. It needs CIFAR's binary version; train=False reads {kind.test}.")
-    return [os.path.join(folder, name) for name in names]
+    return [join(folder, name) for name in names]

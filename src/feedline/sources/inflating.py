@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import glob
 import gzip
+import io
 import os
 import shutil
 import zlib
@@ -15,7 +16,9 @@ from isal import igzip, isal_zlib
 from feedline.caches.indexes import name_for, written_whole
 from feedline.caches.shared_folder import SharedFolder, locked
 from feedline.core.errors import DataError
-from feedline.sources.paths import stamp_of
+from feedline.core.urls import Url
+from feedline.sources.paths import identity, peek, size_of, stamp_of
+from feedline.sources.remote.objects import local_copy
 
 _CHUNK = 1 << 20
 _ALWAYS_ALLOWED, _MOST_RATIO = 1 << 28, 200
@@ -45,16 +48,19 @@ class Inflater:
     def inflate(self, path: str) -> Inflated:
         """A copy's name holds its source's name and version, whether that was whole, and its own checksum."""
         folder = self._folder()
-        stem = os.path.join(folder, name_for("inflated", os.path.realpath(path)))
-        version = stem + name_for("", stamp_of(os.path.realpath(path)))
+        stem = os.path.join(folder, name_for("inflated", identity(path)))
+        version = stem + name_for("", stamp_of(path if isinstance(path, Url) else os.path.realpath(path)))
         os.makedirs(stem + ".lock", exist_ok=True)
         with locked(stem + ".lock", fcntl.LOCK_EX):
             for earlier in glob.glob(glob.escape(stem) + "-*"):
                 if earlier in (f"{version}-{state}-{_checksum(earlier)}" for state in ("whole", "cut")):
                     return Inflated(earlier, "-whole-" in earlier[len(version) :])
                 os.unlink(earlier)
-            with written_whole(version) as target:
-                is_whole = _copy(path, target, shutil.disk_usage(folder).free // 2)
+            with (
+                local_copy(path, folder) if isinstance(path, Url) else open(path, "rb") as packed,
+                written_whole(version) as target,
+            ):
+                is_whole = _copy(path, packed, target, shutil.disk_usage(folder).free // 2)
             name = f"{version}-{'whole' if is_whole else 'cut'}-{_checksum(version)}"
             os.replace(version, name)
         return Inflated(name, is_whole)
@@ -62,10 +68,10 @@ class Inflater:
 
 def inflated_start(path: str, size: int) -> bytes:
     """Of a file that may or may not be gzip."""
-    with contextlib.suppress(OSError, EOFError, zlib.error), gzip.open(path) as source:
+    (start,) = peek([(path, 0)], _CHUNK)
+    with contextlib.suppress(OSError, EOFError, zlib.error), gzip.open(io.BytesIO(start)) as source:
         return source.read(size)
-    with open(path, "rb") as file:
-        return file.read(size)
+    return start[:size]
 
 
 def _checksum(path: str) -> int:
@@ -76,10 +82,11 @@ def _checksum(path: str) -> int:
     return checksum
 
 
-def _copy(path: str, target: IO[bytes], room: int, library: ModuleType = igzip) -> bool:
+def _copy(path: str, packed: IO[bytes], target: IO[bytes], room: int, library: ModuleType = igzip) -> bool:
     """False if the file is cut short, which keeps its start, or corrupt, which keeps nothing."""
-    most = max(_ALWAYS_ALLOWED, _MOST_RATIO * os.path.getsize(path))
-    with library.open(path, "rb") as source:
+    most = max(_ALWAYS_ALLOWED, _MOST_RATIO * size_of(path))
+    packed.seek(0)
+    with library.open(packed, "rb") as source:
         try:
             while chunk := source.read1(_CHUNK):
                 if target.tell() + len(chunk) > most:
@@ -94,7 +101,7 @@ def _copy(path: str, target: IO[bytes], room: int, library: ModuleType = igzip) 
         except EOFError:
             if library is igzip:  # which drops the last megabyte that it had inflated
                 target.seek(0)
-                _copy(path, target, room, gzip)
+                _copy(path, packed, target, room, gzip)
             return False
         except (gzip.BadGzipFile, zlib.error, isal_zlib.error):  # type: ignore[misc]
             target.truncate(0)

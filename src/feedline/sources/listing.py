@@ -9,6 +9,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from feedline.core.errors import DataError
+from feedline.core.urls import Url, without_credentials
+from feedline.sources.paths import opened_text
+from feedline.sources.remote import objects
+from feedline.sources.remote.folders import DEEPEST, walk
 
 IMAGE_PATTERNS = tuple(
     f"*.{extension}"
@@ -16,7 +20,6 @@ IMAGE_PATTERNS = tuple(
 )
 _SYSTEM_FOLDERS = frozenset({b"__MACOSX", b"@eaDir", b"$RECYCLE.BIN", b"lost+found", b"System Volume Information"})
 _SORT_RUN = 1 << 16
-_DEEPEST = 64
 
 Matcher = Callable[[bytes], object]
 
@@ -31,6 +34,8 @@ class Listing:
         self.class_names: list[str] | None = None
         self.folders: list[bytes] = []
         """Those that were read."""
+        self.versions = array.array("q")
+        """Of the objects in a store's folder; 0 where its listing does not say."""
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -39,9 +44,12 @@ class Listing:
         start = self.starts[index]
         return os.fsdecode(bytes(self.names[start : self.names.index(0, start)]))
 
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self)))
+
     def add(self, name: bytes, label: int) -> None:
         if b"\0" in name or not name:
-            raise ValueError(f"{name!r} cannot be a file's name")
+            raise ValueError(f"{without_credentials(repr(name))} cannot be a file's name")
         self.labels.append(label)
         self.starts.append(len(self.names))
         self.names += name + b"\0"
@@ -61,6 +69,10 @@ def _sorted(names: Iterator[bytes]) -> Iterator[bytes]:
     return heapq.merge(run, *((name[0] for name in re.finditer(b"[^\0]+", packed)) for packed in runs))
 
 
+def _is_hidden(name: bytes) -> bool:
+    return name.startswith(b".") or name in _SYSTEM_FOLDERS
+
+
 def _read_folder(path: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list[bytes]]:
     """The samples and the folders in a folder, each sorted."""
     folders = []
@@ -68,7 +80,7 @@ def _read_folder(path: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list
     def samples() -> Iterator[bytes]:
         with os.scandir(path) as entries:
             for entry in entries:
-                if entry.name.startswith(b".") or entry.name in _SYSTEM_FOLDERS:
+                if _is_hidden(entry.name):
                     continue
                 if os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir():  # is_dir raises on a loop
                     folders.append(entry.name)
@@ -78,9 +90,60 @@ def _read_folder(path: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list
     return _sorted(samples()), sorted(folders)
 
 
+class _Tree:
+    """The folders under a local root, by their paths from it."""
+
+    def __init__(self, root: str) -> None:
+        self._root = os.fsencode(root)
+
+    def path(self, folder: bytes) -> bytes:
+        return os.path.join(self._root, folder)
+
+    def real(self, folder: bytes) -> bytes:
+        return os.path.realpath(self.path(folder))
+
+    def read(self, folder: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list[bytes]]:
+        return _read_folder(self.path(folder) if folder else self._root, is_sample)
+
+    def finish(self, listing: Listing) -> Listing:
+        return listing
+
+
+class _RemoteTree(_Tree):
+    def __init__(self, root: Url, is_wanted: Matcher | None) -> None:
+        super().__init__(root)
+        self._pages = walk(
+            root,
+            lambda parts: (
+                not _is_hidden(os.fsencode(parts[-1])) and (not is_wanted or is_wanted(os.fsencode(parts[0])))
+            ),
+        )
+
+    def real(self, folder: bytes) -> bytes:
+        return b"/" + folder
+
+    def read(self, folder: bytes, is_sample: Matcher) -> tuple[Iterator[bytes], list[bytes]]:
+        page = self._pages[os.path.join(os.fsdecode(folder), "")]
+        files, folders = (
+            sorted(itertools.filterfalse(_is_hidden, map(os.fsencode, names))) for names in (page.files, page.folders)
+        )
+        return filter(is_sample, files), folders
+
+    def finish(self, listing: Listing) -> Listing:
+        for folder, slash, name in (path.rpartition("/") for path in listing):
+            status = self._pages[folder + slash].files[name]
+            listing.versions.append(objects.version_number(status) if status else 0)
+        return listing
+
+
+def _tree_at(root: str, is_wanted: Matcher | None = None) -> _Tree:
+    """`is_wanted` says which of the root's own folders will be read."""
+    return _RemoteTree(root, is_wanted) if isinstance(root, Url) else _Tree(root)
+
+
 def folders_in(path: str) -> list[str]:
     """The names of those that would be classes."""
-    return [os.fsdecode(name) for name in _read_folder(os.fsencode(path), lambda _: False)[1]]
+    return [os.fsdecode(name) for name in _tree_at(path, lambda _: False).read(b"", lambda _: False)[1]]
 
 
 def _leads_back(real: bytes, above: list[bytes]) -> bool:
@@ -88,30 +151,28 @@ def _leads_back(real: bytes, above: list[bytes]) -> bool:
     return any(os.path.commonpath([real, folder]) == real for folder in above)
 
 
-def _add_tree(listing: Listing, root: bytes, folder: bytes, label: int, is_sample: Matcher, above: list[bytes]) -> None:
-    path = os.path.join(root, folder)
-    if _leads_back(real := os.path.realpath(path), above):
+def _add_tree(listing: Listing, tree: _Tree, folder: bytes, label: int, is_sample: Matcher, above: list[bytes]) -> None:
+    path = tree.path(folder)
+    if _leads_back(real := tree.real(folder), above):
         return
-    if len(above) > _DEEPEST:
-        raise DataError(f"{os.fsdecode(path)} is more than {_DEEPEST} folders deep.")
-    (names, folders), prefix = _read_folder(path, is_sample), os.path.join(folder, b"")
+    if len(above) > DEEPEST:
+        raise DataError(f"{os.fsdecode(path)} is more than {DEEPEST} folders deep.")
+    (names, folders), prefix = tree.read(folder, is_sample), os.path.join(folder, b"")
     listing.folders.append(path)
     for name in names:
         listing.add(prefix + name, label)
     for inner in folders:
-        _add_tree(listing, root, prefix + inner, label, is_sample, [*above, real])
+        _add_tree(listing, tree, prefix + inner, label, is_sample, [*above, real])
 
 
 def list_folder(root: str, is_sample: Matcher, is_class: Matcher | None) -> Listing:
     """Each folder in `root` is a class, numbered in sorted order. Without any, the files in `root` have label 0."""
-    listing, path = Listing(), os.fsencode(root)
-    loose, folders = _read_folder(path, is_sample)
-    above, listing.folders = [os.path.realpath(path)], [path]
-    classes = [
-        name for name in filter(is_class, folders) if not _leads_back(os.path.realpath(path + b"/" + name), above)
-    ]
+    listing, tree = Listing(), _tree_at(root, is_class)
+    loose, folders = tree.read(b"", is_sample)
+    above, listing.folders = [tree.real(b"")], [os.fsencode(root)]
+    classes = [name for name in filter(is_class, folders) if not _leads_back(tree.real(name), above)]
     for label, folder in enumerate(classes):
-        _add_tree(listing, path, folder, label, is_sample, above)
+        _add_tree(listing, tree, folder, label, is_sample, above)
     if len(listing):
         listing.class_names = [os.fsdecode(folder) for folder in classes]
     for name in loose if is_class is None else ():
@@ -121,19 +182,19 @@ def list_folder(root: str, is_sample: Matcher, is_class: Matcher | None) -> List
                 'dir_filters="*" to read only the folders.'
             )
         listing.add(name, 0)
-    return listing
+    return tree.finish(listing)
 
 
 def list_tree(root: str, is_sample: Matcher) -> Listing:
-    listing = Listing()
-    _add_tree(listing, os.fsencode(root), b"", 0, is_sample, [])
-    return listing
+    listing, tree = Listing(), _tree_at(root)
+    _add_tree(listing, tree, b"", 0, is_sample, [])
+    return tree.finish(listing)
 
 
 def read_file_list(path: str, labelled: bool = True) -> Listing:
     """Each line is a file's name, which may hold spaces; then, if `labelled`, white space and a whole number."""
     listing = Listing()
-    with open(path, encoding="utf-8-sig") as lines:
+    with opened_text(path) as lines:
         try:
             for number, line in enumerate(lines, 1):
                 if text := line.strip():
@@ -148,8 +209,9 @@ def _add_line(listing: Listing, fields: list[str], place: str) -> None:
         name, label = fields
         listing.add(name.encode(), int(label))  # as the list spells it, whatever the locale
     except (ValueError, OverflowError):
+        line = without_credentials(" ".join(fields))[:200]
         raise DataError(
-            f"{place}: expected a name, white space and a whole-number label, not {' '.join(fields)[:200]!r}."
+            f"{place}: expected a name, white space and a whole-number label, not {line!r}."
         ) from None
 
 

@@ -12,6 +12,7 @@ from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.collate import Shape, collate
 from feedline.core.errors import BadSamples
+from feedline.core.urls import StorageOptions
 from feedline.sources.files import FileSource
 from feedline.sources.listing import Listing
 
@@ -38,8 +39,10 @@ def array_in(data: bytes) -> np.ndarray:
 
 
 class NpySource(FileSource):
-    def __init__(self, root: str, listing: Listing, dtype: np.dtype, shape: Shape) -> None:
-        super().__init__(root, listing)
+    def __init__(
+        self, root: str, listing: Listing, dtype: np.dtype, shape: Shape, options: StorageOptions | None
+    ) -> None:
+        super().__init__(root, listing, options)
         self._form = dtype, shape
 
     def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:

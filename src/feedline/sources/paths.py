@@ -1,26 +1,99 @@
-"""The record files that a `path` argument stands for."""
+"""Local paths and URLs alike: what a `path` argument stands for, and what lies there."""
 
 import glob
+import io
+import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Any
 
-from feedline.core.errors import DataError
+from feedline.core.errors import DataError, PipelineError
+from feedline.core.urls import StorageOptions, Url, is_url
+from feedline.sources.remote import folders, objects
 
 Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path]
 
 _RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")
+_CHAINED = re.compile(r"\w+(://[^?]*)?::(\w+::)*\w+://")
 _MOST_FILES = 1 << 22
 
 
-def absolute(path: Path) -> str:
-    """So that a later change of directory cannot change the data."""
-    return os.path.join(os.getcwd(), os.path.expanduser(path))
+def absolute(path: Path, options: StorageOptions | None = None) -> str:
+    """So that a later change of directory cannot change the data. A URL becomes a `Url`."""
+    if not isinstance(options, Mapping | None):
+        raise PipelineError("`storage_options` must be a dict.")
+    if isinstance(path, Url):
+        return path
+    text = path if isinstance(path, str) else str(path) if is_url(str(path)) else os.fsdecode(path)
+    if _CHAINED.match(text):
+        raise PipelineError("fsspec's chained URLs are not read. Give the plain URL: Feedline has its own cache.")
+    if is_url(text) and not text.startswith("file://"):
+        return Url.parse(text, options)
+    return os.path.join(os.getcwd(), os.path.expanduser(text.removeprefix("file://")))
 
 
-def as_list(paths: Paths) -> list[str]:
-    return [absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+def as_list(paths: Paths, options: StorageOptions | None = None) -> list[str]:
+    return [absolute(path, options) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def join(folder: str, name: str, options: StorageOptions | None = None) -> str:
+    """As with an absolute path, a `name` that is a URL stands alone."""
+    if is_url(name):
+        return absolute(name, options)
+    return folder.child(name) if isinstance(folder, Url) else os.path.join(folder, name)
+
+
+def parent(path: str) -> str:
+    return path.at(os.path.dirname(path)) if isinstance(path, Url) else os.path.dirname(path)
+
+
+def identity(path: str) -> str:
+    """The same for all the ways to name one file."""
+    return objects.identity(path) if isinstance(path, Url) else os.path.realpath(path)
+
+
+def is_file(path: str) -> bool:
+    return objects.pinned([path])[0].status is not None if isinstance(path, Url) else os.path.isfile(path)
+
+
+def is_folder(path: str) -> bool:
+    if isinstance(path, Url):
+        return not (glob.has_magic(path) or _RANGE.search(path)) and bool(names_in(path))
+    return os.path.isdir(path)
+
+
+def names_in(folder: str) -> list[str]:
+    if not isinstance(folder, Url):
+        return os.listdir(folder)
+    (page,) = objects.folders([folder])
+    return [*page.files, *page.folders]
+
+
+def size_of(path: str) -> int:
+    return path.status.size if isinstance(path, Url) and path.status else os.path.getsize(path)
+
+
+def opened(path: str) -> IO[bytes]:
+    """For a file that is read whole."""
+    return io.BytesIO(objects.read_whole(path)) if isinstance(path, Url) else open(path, "rb")
+
+
+def opened_text(path: str) -> IO[str]:
+    return io.TextIOWrapper(opened(path), encoding="utf-8-sig")
+
+
+def peek(places: Sequence[tuple[str, int]], size: int) -> list[bytes]:
+    """Up to `size` bytes at each of these offsets, in files that `expand` gave."""
+    spans = [range(max(offset, 0), min(max(offset, 0) + size, size_of(path))) for path, offset in places]
+    rows = [row for row, (path, _) in enumerate(places) if isinstance(path, Url)]
+    urls: list[Any] = [places[row][0] for row in rows]
+    found = dict(zip(rows, objects.read_spans(urls, [spans[row] for row in rows]), strict=True)) if rows else {}
+    for row in set(range(len(places))) - set(rows):
+        with open(places[row][0], "rb", buffering=0) as file:
+            found[row] = os.pread(file.fileno(), size, spans[row].start)
+    return [found[row] for row in range(len(places))]
 
 
 def _numbered(pattern: str, room: int) -> list[str]:
@@ -42,16 +115,29 @@ def _matches(pattern: str) -> list[str]:
     return sorted(glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True))
 
 
-def expand(patterns: list[str]) -> list[str]:
-    """Each glob's matches are sorted. A name that exists is never taken for a pattern."""
-    paths = []
-    for pattern in (
-        each for given in patterns for each in ([given] if os.path.exists(given) else _numbered(given, _MOST_FILES))
-    ):
-        matches = [pattern] if os.path.exists(pattern) else _matches(pattern)
-        if not matches:
-            raise DataError(f"No file matches {pattern}.")
-        paths += matches
+def _local_files(given: str) -> Iterator[tuple[str, list[str]]]:
+    for pattern in [given] if os.path.exists(given) else _numbered(given, _MOST_FILES):
+        yield pattern, [pattern] if os.path.exists(pattern) else _matches(pattern)
+
+
+def _urls_in(given: Url) -> list[Url]:
+    return [given] if given.status else [given.at(text) for text in _numbered(given, _MOST_FILES)]
+
+
+def expand(patterns: list[str], keep_folders: bool = False) -> list[str]:
+    """Each glob's matches are sorted. A name that exists is never taken for a pattern. URLs get their status."""
+    urls = [_urls_in(given) if isinstance(given, Url) else [] for given in patterns]
+    looked_up = iter(objects.pinned([url for some in urls for url in some]))
+    paths: list[str] = []
+    for given, some in zip(patterns, urls, strict=True):
+        remote = (
+            (url, [url] if url.status or (keep_folders and is_folder(url)) else folders.matches(url))
+            for url in itertools.islice(looked_up, len(some))
+        )
+        for pattern, matches in remote if some else _local_files(given):
+            if not matches:
+                raise DataError(f"No file matches {pattern}.")
+            paths += matches
     if not paths:
         raise DataError("The list of paths is empty.")
     return paths
@@ -59,6 +145,8 @@ def expand(patterns: list[str]) -> list[str]:
 
 def stamp_of(path: str | bytes) -> bytes:
     """Changes whenever the file does."""
+    if isinstance(path, Url):
+        return f"{objects.identity(path)} {objects.version_of(path)}".encode()
     status = os.stat(path)
     fields = os.fsencode(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return b"%b %d %d %d %d" % fields

@@ -1,7 +1,8 @@
 """MXNet's RecordIO files of images, InsightFace's included."""
 
-import os
+import functools
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from feedline.sources.formats.framing import (
 )
 from feedline.sources.formats.labels import is_not_whole
 from feedline.sources.inflating import inflated_start
-from feedline.sources.paths import stamp_of
+from feedline.sources.paths import is_file, peek, size_of, stamp_of
 from feedline.sources.records import RecordSource, index_paths_for
 
 _MAGIC = RECORDIO_MAGIC.to_bytes(4, "little")
@@ -35,21 +36,22 @@ _BOOKKEEPING = _MAGIC + struct.pack("<II", _BOOKKEEPING_BYTES - _CHUNK_BYTES, _F
 
 def has_label_arrays(path: str) -> bool:
     """InsightFace's images have two labels, of which only the first means anything."""
-    if not os.path.isfile(path):  # opening the source says so
+    if not is_file(path):  # opening the source says so
         return False
-    start = inflated_start(path, len(_BOOKKEEPING))
-    with open(path, "rb") as file:
-        file.seek(max(os.path.getsize(path) - _BOOKKEEPING_BYTES, 0))
-        is_faces = start.startswith(_BOOKKEEPING) or file.read().startswith(_BOOKKEEPING)
+    start, (end,) = (
+        inflated_start(path, len(_BOOKKEEPING)),
+        peek([(path, size_of(path) - _BOOKKEEPING_BYTES)], len(_BOOKKEEPING)),
+    )
+    is_faces = _BOOKKEEPING in (start, end)
     return start.startswith(_MAGIC) and int.from_bytes(start[8:12], "little") > 1 and not is_faces
 
 
-def _without_bookkeeping(records: np.ndarray, file: int) -> np.ndarray:
+def _without_bookkeeping(records: np.ndarray, read: Callable[[int, int], bytes]) -> np.ndarray:
     """InsightFace has a record that counts the images, first or after them, then one for each identity."""
     is_empty = records[:, 1] == _BOOKKEEPING_BYTES
     images_end = int(np.flatnonzero(~is_empty).max(initial=-1)) + 1
     for place in (0, images_end):
-        header = os.pread(file, _BOOKKEEPING_BYTES, records[place, 0]) if is_empty[place : place + 1].any() else b""
+        header = read(int(records[place, 0]), _BOOKKEEPING_BYTES) if is_empty[place : place + 1].any() else b""
         if header.startswith(_BOOKKEEPING):
             others, (stated,) = np.delete(records, place, axis=0), struct.unpack_from("<f", header, 32)
             found = images_end - (place == 0)
@@ -89,18 +91,21 @@ class RecordIOSource(RecordSource):
         self._index_paths = index_paths_for(patterns, index_patterns)
         super().__init__(patterns, cache_dir, self._index_paths, [*map(stamp_of, self._index_paths)])
 
-    def find(self, number: int, file: int, size: int) -> np.ndarray:
+    def find(self, number: int, size: int) -> np.ndarray:
+        read = functools.partial(self.peek, number)
         if not self._index_paths:
-            return _without_bookkeeping(find_records(RECORDIO, file, size), file)
+            with self.scanning(number) as file:
+                return _without_bookkeeping(find_records(RECORDIO, file, size), read)
         offsets = np.sort(read_index_file(self._index_paths[number])[:, 1])
         records = np.stack([offsets, np.diff(offsets.clip(max=size), append=size)], axis=1)
-        unlisted = find_records(RECORDIO, file, size, int(offsets.max(initial=0)))[1:]
+        with self.scanning(number, last := int(offsets.max(initial=0))) as file:
+            unlisted = find_records(RECORDIO, file, size, last)[1:]
         if (unlisted[:, 1] != BROKEN).any():
             raise DataError(
                 f"{self._index_paths[number]} ends before {self.paths[number]} does. Leave `index_path` out."
             )
         records[records[:, 1] < _CHUNK_BYTES, 1] = BROKEN
-        return _without_bookkeeping(records, file)
+        return _without_bookkeeping(records, read)
 
     def _payloads(self, records: Blobs) -> Blobs:
         magic, word = records.pack(_CHUNK_BYTES).view(np.uint32).astype(np.int64).T

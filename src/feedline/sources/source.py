@@ -17,6 +17,8 @@ class Source(abc.ABC):
 
     location: str = ""
     """Where the data lies. It only names cache files."""
+    is_remote = False
+    """Whether any sample comes over the network."""
     class_names: list[str] | None = None
     categories: dict[int, dict[str, Any]] | None = None
 
@@ -50,6 +52,10 @@ class StoredSource(Source):
     @abc.abstractmethod
     def stamp(self, index: int) -> bytes:
         """Names this record's bytes as they are now, without reading them. Raises `OSError`."""
+
+    def learn_stamps(self, indices: np.ndarray) -> Steps[None]:
+        """Called first, for a source that can ask about many records at once."""
+        yield from ()
 
     @abc.abstractmethod
     def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:

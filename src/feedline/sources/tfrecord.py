@@ -34,9 +34,10 @@ class TFRecordSource(RecordSource):
     def starts_plainly(self, path: str, start: bytes) -> bool:
         return starts_tfrecord(start)
 
-    def find(self, number: int, file: int, size: int) -> np.ndarray:
+    def find(self, number: int, size: int) -> np.ndarray:
         if not self._index_paths:
-            return find_records(TFRECORD, file, size)
+            with self.scanning(number) as file:
+                return find_records(TFRECORD, file, size)
         records = read_index_file(self._index_paths[number])
         if records.sum(axis=1).max(initial=0) < size:
             raise DataError(

@@ -31,8 +31,9 @@ class WebDatasetSource(RecordSource):
         self.columns = 2 + len(parts)
         super().__init__(patterns, cache_dir, ([part.extensions for part in parts], if_missing == "skip", ignore_case))
 
-    def find(self, number: int, file: int, size: int) -> np.ndarray:
-        samples = find_samples(file, size, [part.extensions for part in self._parts], self._ignore_case)
+    def find(self, number: int, size: int) -> np.ndarray:
+        with self.scanning(number) as file:
+            samples = find_samples(file, size, [part.extensions for part in self._parts], self._ignore_case)
         is_whole, is_broken = samples[:, 2:].all(axis=1), samples[:, 1] == BROKEN
         # A sample beside damage has probably lost its member there, so the damage's error stands for it.
         beside = np.pad(is_broken, 1)
@@ -41,7 +42,7 @@ class WebDatasetSource(RecordSource):
 
     def name(self, index: int) -> str:
         with contextlib.suppress(OSError):
-            if self.records[index, 1] != BROKEN:
+            if self.records[index, 1] != BROKEN and not self.is_remote:  # it would cost a request
                 member = self.peek(self.file_of(index), self.records[index, 0], NAME_BYTES).partition(b"\0")[0]
                 return f"{super().name(index)} ({os.fsdecode(member)})"
         return super().name(index)

@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline.annotations.motion import BoxFormat, KeypointFormat
 from feedline.core.errors import DataError, PipelineError
+from feedline.core.urls import StorageOptions
 from feedline.fn.decoders import peek_image_shape
 from feedline.fn.readers.order import order_options, reader
 from feedline.graph.arguments import at_most_one, real_number
@@ -56,6 +57,7 @@ def coco(
     image_ids: bool = False,
     per_instance: bool = False,
     aspect_ratio_grouping: int | None = None,
+    storage_options: StorageOptions | None = None,
     **order: Any,
 ) -> tuple[Node, ...]:
     """Give each image's file, boxes and labels; then whichever are asked for, in the order of these arguments.
@@ -65,8 +67,8 @@ def coco(
     at_most_one(masks=masks or None, pixelwise_masks=pixelwise_masks or None, polygon_masks=polygon_masks or None)
     at_most_one(aspect_ratio_grouping=aspect_ratio_grouping, sampler=order.get("sampler"))
     root, path, form = (
-        absolute(file_root),
-        absolute(annotations_file),
+        absolute(file_root, storage_options),
+        absolute(annotations_file, storage_options),
         BoxFormat("ltrb" if ltrb else "xywh", bool(ratio)),
     )
     asked = {"masks": masks, "mask": pixelwise_masks, "polygons": polygon_masks, "vertices": polygon_masks}
@@ -82,7 +84,7 @@ def coco(
         annotations = read_annotations(path, masks or pixelwise_masks or polygon_masks, keypoints)
         if image_ids and annotations.image_ids is None:
             raise DataError(f"{path} has image ids that are not whole numbers. Use fn.sample.source() instead.")
-        return CocoSource(root, annotations, choices)
+        return CocoSource(root, annotations, choices, storage_options)
 
     points = source().keypoint_names if keypoints else []
     if keypoints and not points:
@@ -124,13 +126,17 @@ def segmentation(
     file_list: Path | None = None,
     image_suffix: str = "",
     mask_suffix: str = "",
+    storage_options: StorageOptions | None = None,
     **order: Any,
 ) -> tuple[Node, Node]:
     """Give each image's file and its mask's. Their paths agree but for the suffixes and the extensions.
 
     Every file must have its partner, unless a `file_list` names the pairs to read, one a line, without either.
     """
-    roots, list_path = (absolute(image_root), absolute(mask_root)), None if file_list is None else absolute(file_list)
+    roots, list_path = (
+        (absolute(image_root, storage_options), absolute(mask_root, storage_options)),
+        None if file_list is None else absolute(file_list, storage_options),
+    )
 
     @functools.cache
     def listings() -> list[Listing]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from feedline.core.blobs import Blobs
-from feedline.core.errors import BadSamples, DataError
+from feedline.core.errors import BadSamples, DataError, PipelineError
+from feedline.core.urls import Url
 from feedline.fn.readers.order import order_options, reader
 from feedline.graph.arguments import one_of_these, whole_number
 from feedline.graph.examples import MOST_TRIED
@@ -23,6 +24,13 @@ _LABELS, _BOXES = Spec(INT64.dtype, (None,)), Spec(_FLOAT32, (None, 4))
 
 Output = tuple[Spec, Callable[[Any], Any]]
 """What it is, and how to get it from the parsed records."""
+
+
+def _local(path: Paths) -> list[str]:
+    paths = as_list(path)
+    if url := next((each for each in paths if isinstance(each, Url)), None):
+        raise PipelineError(f"LMDB maps its file into memory, so it cannot read {url}. Copy it to a local disk.")
+    return paths
 
 
 def _ask_the_first(paths: list[str], question: Callable[[Blobs], Any]) -> Any:
@@ -75,7 +83,7 @@ def caffe(
 
     Raw pictures, stored in `raw_order`, come as RGB HWC. `fn.decoders.image` takes either kind.
     """
-    paths = as_list(path)
+    paths = _local(path)
     outputs = [_pictures(paths, formats.Datums, "CHW", raw_order)] if image_available else []
     if label_available:
         outputs.append((_LABELS, lambda datums: datums.objects()[0]) if bbox else (INT64, formats.Datums.labels))
@@ -97,7 +105,7 @@ def caffe2(
     **order: Any,
 ) -> tuple[Node, ...] | Node:
     """As `caffe`. `label_type` is DALI's, and `additional_inputs` tensors come between the labels and the boxes."""
-    paths, classes, labels_at = as_list(path), whole_number("num_labels", num_labels, 1), int(image_available)
+    paths, classes, labels_at = _local(path), whole_number("num_labels", num_labels, 1), int(image_available)
     one_of_these("label_type", label_type, *range(5))
     outputs = [_pictures(paths, formats.Tensors, "HWC", raw_order)] if image_available else []
     per_box = bbox and label_type == formats.SINGLE_LABEL

@@ -7,6 +7,7 @@ from operator import index
 from typing import Any
 
 from feedline.core.errors import DataError, PipelineError
+from feedline.core.urls import StorageOptions, Url
 from feedline.fn.readers.order import order_options, reader
 from feedline.fn.slicing import slice
 from feedline.graph.arguments import at_most_one
@@ -26,7 +27,7 @@ from feedline.sources.listing import (
     read_file_list,
 )
 from feedline.sources.npy import NpySource, array_in
-from feedline.sources.paths import Path, absolute
+from feedline.sources.paths import Path, absolute, join, parent
 
 _SLICE_NAMES = {
     f"{relative}roi_{bound}": relative + bound for relative in ("", "rel_") for bound in ("start", "end", "shape")
@@ -37,7 +38,13 @@ class _Files:
     """The three ways to say which files."""
 
     def __init__(
-        self, root: Path | None, file_list: Path | None, files: Any, labels: Sequence[int] | None, labelled: bool
+        self,
+        root: Path | None,
+        file_list: Path | None,
+        files: Any,
+        labels: Sequence[int] | None,
+        labelled: bool,
+        options: StorageOptions | None,
     ) -> None:
         if root is None and file_list is None and files is None:
             raise PipelineError("needs a `file_root`, a `file_list` or `files`.")
@@ -45,8 +52,8 @@ class _Files:
         if labels is not None and (files is None or len(self._names) != len(labels)):
             raise PipelineError("`labels` needs `files`, and one label for each.")
         self._labels, self._labelled = None if labels is None else [index(label) for label in labels], labelled
-        self._list = None if file_list is None else absolute(file_list)
-        self.root = absolute(os.path.dirname(self._list or "") if root is None else root)
+        self._list = None if file_list is None else absolute(file_list, options)
+        self.root = absolute(parent(self._list or "") if root is None else root, options)
 
     def listing(self, list_root: Callable[[], Listing], patterns: Sequence[str]) -> Listing:
         if self._list is not None:
@@ -73,12 +80,13 @@ def file(
     file_filters: str | Sequence[str] | None = None,
     dir_filters: str | Sequence[str] | None = None,
     case_sensitive_filter: bool = False,
+    storage_options: StorageOptions | None = None,
     **order: Any,
 ) -> tuple[Node, Node]:
     """Give each file's bytes and label: from `file_root`'s class folders, a `file_list`, or `files` and `labels`."""
     at_most_one(file_list=file_list, files=files, file_filters=file_filters)
     at_most_one(file_list=file_list, files=files, dir_filters=dir_filters)
-    chosen = _Files(file_root, file_list, files, labels, labelled=True)
+    chosen = _Files(file_root, file_list, files, labels, labelled=True, options=storage_options)
     patterns = [file_filters] if isinstance(file_filters, str) else file_filters or IMAGE_PATTERNS
     classes = [dir_filters] if isinstance(dir_filters, str) else dir_filters
     is_sample, is_class = (
@@ -87,11 +95,15 @@ def file(
     )
 
     def open_source(cache_dir: str | None) -> FileSource:
-        settings = os.path.realpath(chosen.root), patterns, classes, case_sensitive_filter
+        is_remote = isinstance(chosen.root, Url)  # then only listing it again can tell whether it has changed
+        settings = chosen.root if is_remote else os.path.realpath(chosen.root), patterns, classes, case_sensitive_filter
         list_root = functools.partial(
-            kept_listing, cache_dir, settings, lambda: list_folder(settings[0], is_sample, is_class)
+            kept_listing,
+            None if is_remote else cache_dir,
+            settings,
+            lambda: list_folder(settings[0], is_sample, is_class),
         )
-        return FileSource(chosen.root, chosen.listing(list_root, patterns))
+        return FileSource(chosen.root, chosen.listing(list_root, patterns), storage_options)
 
     contents, label = ReadOp(open_source, order_options(**order), ENCODED, INT64).outputs
     return contents, label
@@ -109,6 +121,7 @@ def numpy(
     roi_axes: Sequence[int] | None = None,
     out_of_bounds_policy: str = "error",
     fill_value: float = 0,
+    storage_options: StorageOptions | None = None,
     **order: Any,
 ) -> Node:
     """Give the array in each .npy file, or the part that DALI's `roi_*` arguments name.
@@ -116,12 +129,15 @@ def numpy(
     The files are listed and the first is read at once, to learn its dtype and rank.
     """
     at_most_one(file_list=file_list, files=files, file_filter=file_filter)
-    chosen, patterns = _Files(file_root, file_list, files, None, labelled=False), [file_filter or "*.npy"]
+    chosen, patterns = (
+        _Files(file_root, file_list, files, None, labelled=False, options=storage_options),
+        [file_filter or "*.npy"],
+    )
     listing = chosen.listing(lambda: list_tree(chosen.root, matcher(patterns, case_sensitive=False)), patterns)
     bounds = {own: order.pop(name) for name, own in _SLICE_NAMES.items() if name in order}
-    spec = spec_like(_first_array(chosen.root, listing), layout, shape)
+    spec = spec_like(_first_array(chosen.root, listing, storage_options), layout, shape)
     (arrays,) = ReadOp(
-        lambda _: NpySource(chosen.root, listing, spec.dtype, spec.shape), order_options(**order), spec
+        lambda _: NpySource(chosen.root, listing, spec.dtype, spec.shape, storage_options), order_options(**order), spec
     ).outputs
     if not bounds:
         return arrays
@@ -129,9 +145,9 @@ def numpy(
     return slice(arrays, axes=list(axes), out_of_bounds_policy=out_of_bounds_policy, fill_values=fill_value, **bounds)
 
 
-def _first_array(root: str, listing: Listing) -> Any:
+def _first_array(root: str, listing: Listing, options: StorageOptions | None) -> Any:
     reasons = []
-    for path in (os.path.join(root, listing[number]) for number in range(min(len(listing), MOST_TRIED))):
+    for path in (join(root, listing[number], options) for number in range(min(len(listing), MOST_TRIED))):
         try:
             return array_in(read_slowly(path))
         except (OSError, ValueError) as error:

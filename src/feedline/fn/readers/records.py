@@ -8,6 +8,7 @@ import numpy as np
 from feedline import tfrecord as features_of
 from feedline.core.blobs import MAX_RECORD_BYTES
 from feedline.core.errors import PipelineError, refuse
+from feedline.core.urls import StorageOptions
 from feedline.fn.readers.order import order_options, reader
 from feedline.graph.arguments import one_of_these, whole_number
 from feedline.graph.inputs import ReadOp
@@ -62,13 +63,18 @@ def tfrecord(
     label_key: str | None = None,
     first_label: int | None = None,
     num_classes: int | None = None,
+    storage_options: StorageOptions | None = None,
     **order: Any,
 ) -> dict[str, Node] | Node:
     """Give a dict of each `tf.train.Example`'s `features`; or, without them, each record's bytes.
 
     The feature `label_key` must be one of `num_classes` numbers from `first_label` (0) on, and is given from 0.
     """
-    paths, indexes, wanted = as_list(path), None if index_path is None else as_list(index_path), dict(features or {})
+    paths, indexes, wanted = (
+        as_list(path, storage_options),
+        None if index_path is None else as_list(index_path, storage_options),
+        dict(features or {}),
+    )
     specs = [_feature_spec(name, feature) for name, feature in wanted.items()] or [ENCODED]
     op = ReadOp(
         lambda cache_dir: TFRecordSource(paths, indexes, wanted or None, cache_dir), order_options(**order), *specs
@@ -83,10 +89,18 @@ def tfrecord(
 
 @reader
 def mxnet(
-    path: Paths, index_path: Paths | None = None, *, label_dtype: DTypeLike | None = None, **order: Any
+    path: Paths,
+    index_path: Paths | None = None,
+    *,
+    label_dtype: DTypeLike | None = None,
+    storage_options: StorageOptions | None = None,
+    **order: Any,
 ) -> tuple[Node, Node]:
     """Give each RecordIO record's encoded image, and its label (int64) or label array (float32)."""
-    paths, indexes = as_list(path), None if index_path is None else as_list(index_path)
+    paths, indexes = (
+        as_list(path, storage_options),
+        None if index_path is None else as_list(index_path, storage_options),
+    )
     as_arrays = has_label_arrays(expand(paths)[0])
     dtype = numpy_dtype(label_dtype or (np.float32 if as_arrays else np.int64))
     one_of_these("label_dtype", dtype.name, "int64", "float32")
@@ -106,13 +120,14 @@ def webdataset(
     case_sensitive_extensions: bool = False,
     dtypes: DTypeLike | Sequence[DTypeLike] | None = None,
     index_paths: Paths | None = None,
+    storage_options: StorageOptions | None = None,
     **order: Any,
 ) -> list[Node] | Node:
     """Give a member of each sample for each of `ext`, such as `["jpg;png", "cls"]`: bytes, or for `.cls` a number.
 
     DALI's `index_paths` are accepted, but the headers of the tar files are what is read.
     """
-    patterns, if_missing = as_list(paths), missing_component_behavior.lower() or "empty"
+    patterns, if_missing = as_list(paths, storage_options), missing_component_behavior.lower() or "empty"
     one_of_these("missing_component_behavior", if_missing, "empty", "skip", "error")
     choices = [
         [name.strip().removeprefix(".") for name in names.split(";")]
@@ -144,9 +159,17 @@ def webdataset(
 
 
 @reader
-def fixed_length(path: Paths, record_bytes: int, *, header_bytes: int = 0, footer_bytes: int = 0, **order: Any) -> Node:
+def fixed_length(
+    path: Paths,
+    record_bytes: int,
+    *,
+    header_bytes: int = 0,
+    footer_bytes: int = 0,
+    storage_options: StorageOptions | None = None,
+    **order: Any,
+) -> Node:
     """Give each run of `record_bytes` bytes between a file's header and its footer, as uint8."""
-    paths, size = as_list(path), whole_number("record_bytes", record_bytes, 1)
+    paths, size = as_list(path, storage_options), whole_number("record_bytes", record_bytes, 1)
     margins = whole_number("header_bytes", header_bytes, 0), whole_number("footer_bytes", footer_bytes, 0)
     if size > MAX_RECORD_BYTES:
         raise PipelineError(f"`record_bytes` is past the limit of {MAX_RECORD_BYTES:,}.")
@@ -156,8 +179,10 @@ def fixed_length(path: Paths, record_bytes: int, *, header_bytes: int = 0, foote
     ).outputs[0]
 
 
-def _cifar(path: Paths, kind: Cifar, train: bool, order: dict[str, Any]) -> tuple[Node, Node]:
-    paths, planes = as_list(path), Spec(np.dtype(np.uint8), CIFAR_SHAPE, "CHW", levels=True)
+def _cifar(
+    path: Paths, kind: Cifar, train: bool, storage_options: StorageOptions | None, order: dict[str, Any]
+) -> tuple[Node, Node]:
+    paths, planes = as_list(path, storage_options), Spec(np.dtype(np.uint8), CIFAR_SHAPE, "CHW", levels=True)
     images, labels = ReadOp(
         lambda cache_dir: CifarSource(paths, kind, train, cache_dir), order_options(**order), planes, INT64
     ).outputs
@@ -165,13 +190,17 @@ def _cifar(path: Paths, kind: Cifar, train: bool, order: dict[str, Any]) -> tupl
 
 
 @reader
-def cifar10(path: Paths, *, train: bool = True, **order: Any) -> tuple[Node, Node]:
+def cifar10(
+    path: Paths, *, train: bool = True, storage_options: StorageOptions | None = None, **order: Any
+) -> tuple[Node, Node]:
     """Give 32×32 RGB images (HWC) and labels, from binary batches or their folder, in which `train` chooses."""
-    return _cifar(path, CIFAR_10, train, order)
+    return _cifar(path, CIFAR_10, train, storage_options, order)
 
 
 @reader
-def cifar100(path: Paths, *, train: bool = True, label: str = "fine", **order: Any) -> tuple[Node, Node]:
+def cifar100(
+    path: Paths, *, train: bool = True, label: str = "fine", storage_options: StorageOptions | None = None, **order: Any
+) -> tuple[Node, Node]:
     """As `cifar10`, with the "fine" label (100 classes) or the "coarse" one (20)."""
     one_of_these("label", label, *CIFAR_100)
-    return _cifar(path, CIFAR_100[label], train, order)
+    return _cifar(path, CIFAR_100[label], train, storage_options, order)

@@ -3,13 +3,13 @@
 import codecs
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 from types import GenericAlias
 from typing import Any
 
 import numpy as np
 
 from feedline.core.errors import DataError
+from feedline.sources.paths import opened
 
 
 @functools.cache
@@ -81,7 +81,9 @@ def _numbered(path: str, what: str, ids: list[Any], wanted: list[Any]) -> np.nda
 
 
 def read_annotations(path: str, segmentations: bool, keypoints: bool) -> Annotations:
-    decoder, text = _decoder(segmentations, keypoints), Path(path).read_bytes()
+    decoder = _decoder(segmentations, keypoints)
+    with opened(path) as stream:
+        text = stream.read()
     try:
         file = decoder.decode(memoryview(text)[len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8) :])
         category_ids = [int(category["id"]) for category in file.categories]

@@ -11,6 +11,7 @@ import numpy as np
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import address_of, c_pread, load_i64, load_u32
 from feedline.sources.formats.crc32c import masked_crc
+from feedline.sources.paths import opened_text
 
 PLAIN, TFRECORD, RECORDIO = range(3)
 BROKEN = -1
@@ -108,7 +109,7 @@ def find_records(framing: int, file: int, file_size: int, start: int = 0) -> np.
 
 def read_index_file(path: str) -> np.ndarray:
     """Lines of two whole numbers, as DALI's and MXNet's tools write them."""
-    with open(path, encoding="utf-8-sig") as file:
+    with opened_text(path) as file:
         try:
             numbers = np.loadtxt(file, np.int64, ndmin=2)
         except ValueError as error:

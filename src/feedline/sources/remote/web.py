@@ -1,0 +1,127 @@
+"""HTTP and HTTPS. fsspec's own reads look at neither the range nor the version that came back, so these do."""
+
+import base64
+import html
+import re
+import urllib.parse
+import urllib.request
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+import fsspec
+
+from feedline.core.urls import Status, StorageOptions, Url
+from feedline.sources.remote.protocol import (
+    CONNECT_SECONDS,
+    IN_FLIGHT,
+    SILENT_SECONDS,
+    Failure,
+    Page,
+    Passing,
+    Protocol,
+    Refused,
+    changed,
+    check_size,
+    failure_for,
+)
+
+_CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
+_LINK = re.compile(r"""<a\s[^>]*?href=(["'])(.*?)\1""", re.IGNORECASE)
+_LARGEST_PAGE = 1 << 28
+
+
+def range_header(span: range) -> str:
+    return f"bytes={span.start}-{span.stop - 1}"
+
+
+def status_in(headers: Mapping[str, str], span: range | None) -> Status:
+    """A size of -1 is unknown."""
+    version = headers.get("etag", "").removeprefix("W/").strip('"') or headers.get("last-modified", "")
+    if found := _CONTENT_RANGE.fullmatch(headers.get("content-range", "")):
+        if int(found[1]) != (span.start if span else 0):
+            raise Passing("the server sent another range")
+        return Status(int(found[2]), version)
+    return Status(int(headers.get("content-length", -1)), version)
+
+
+def is_proxied(address: str) -> bool:
+    parts = urllib.parse.urlsplit(address)
+    return parts.scheme in urllib.request.getproxies() and not urllib.request.proxy_bypass(parts.hostname or "")
+
+
+async def _session(**options: Any) -> aiohttp.ClientSession:
+    timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS)
+    connector = options.pop("connector", None) or aiohttp.TCPConnector(limit=IN_FLIGHT)
+    defaults = {"timeout": timeout, "auto_decompress": False, "read_bufsize": 1 << 20}
+    return aiohttp.ClientSession(connector=connector, **defaults | options)
+
+
+class Web(Protocol):
+    def __init__(self, options: StorageOptions) -> None:
+        self._system = fsspec.filesystem("http", **{"get_client": _session, "skip_instance_cache": True, **options})
+
+    async def _request(self, method: str, url: Url, span: range | None) -> aiohttp.ClientResponse:
+        options = dict(self._system.kwargs)
+        headers = {**options.pop("headers", {}), "Accept-Encoding": "identity"}
+        if span is not None:
+            headers["Range"] = range_header(span)
+        if url.user:
+            name, _, password = map(urllib.parse.unquote, url.user.partition(":"))
+            headers["Authorization"] = "Basic " + base64.b64encode(f"{name}:{password}".encode()).decode()
+        address = self._system.encode_url(str(url))
+        if url.query:  # as it is, or its signature would not hold
+            address = type(address)(f"{address}?{url.query}", encoded=True)
+        return await (await self._system.set_session()).request(method, address, headers=headers, **options)
+
+    async def status(self, url: Url) -> Status:
+        async with await self._request("HEAD", url, None) as response:
+            if response.status == 200 and (status := status_in(response.headers, None)).size >= 0:
+                return status
+            if response.status not in (200, 400, 401, 403, 405, 501):
+                raise failure_for(response.status)
+        async with await self._request("GET", url, range(1)) as response:  # a signed URL allows no other method
+            if response.status == 416:
+                return Status(0, status_in(response.headers, None).version)
+            if response.status not in (200, 206):
+                raise failure_for(response.status)
+            if (status := status_in(response.headers, None)).size < 0:
+                raise Refused("the server does not state its size")
+            return status
+
+    async def read(self, url: Url, span: range | None, most: int) -> tuple[bytes, Status]:
+        async with await self._request("GET", url, span) as response:
+            if response.status not in (200, 206):
+                raise failure_for(response.status)
+            status, parts, size = status_in(response.headers, span), [], 0
+            if span is not None and response.status == 200 and (span.start, span.stop) != (0, status.size):
+                is_same = url.status in (None, status) or status.size < 0
+                raise Refused("the server does not take range requests") if is_same else changed()
+            check_size(status.size if span is None else 0, most)
+            async for part in response.content.iter_any():
+                parts.append(part)
+                check_size(size := size + len(part), most)
+        if status.size < 0:  # unless it came in chunks, only a closed connection has marked its end
+            is_chunked = "chunked" in response.headers.get("transfer-encoding", "")
+            status = status._replace(size=size if is_chunked else (await self.status(url)).size)
+        return b"".join(parts), status
+
+    async def page(self, folder: Url, following: str | None) -> Page:
+        """The links of an index page that lead one level down."""
+        base, page = folder.rstrip("/") + "/", Page({}, [])
+        text, status = await self.read(folder.at(base), None, _LARGEST_PAGE)
+        if len(text) != status.size:
+            raise Passing("the response was cut short")
+        for _, link in _LINK.findall(text.decode(errors="replace")):
+            target = urllib.parse.unquote(urllib.parse.urljoin(base, re.split("[?#]", html.unescape(link))[0]))
+            name, slash, rest = target.removeprefix(urllib.parse.unquote(base)).partition("/")
+            if name and not rest and not slash:
+                page.files[name] = None
+            elif name and not rest:
+                page.folders.append(name)
+        return page
+
+    def failure(self, error: Exception) -> Failure:
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            return Refused("the server's certificate is not trusted")
+        return super().failure(error)
