@@ -1,3 +1,4 @@
+import glob
 import gzip
 import itertools
 import json
@@ -17,6 +18,7 @@ from feedline import DataError, Pipeline, PipelineError, StorageError, fn
 from feedline.core.urls import Url
 from feedline.recipes.splits import find_split
 from feedline.sources.remote import client
+from feedline.sources.remote.folders import matches
 from tests.helpers import run_script, write_files
 from tests.sources import kinds, servers, writers
 from tests.sources.servers import SECRET
@@ -126,7 +128,7 @@ def test_file_lists_and_named_files_may_mix_urls_and_paths(server, tmp_path):
     assert read(fn.readers.file(file_list=server.url(listed), **options)) == [[b"one", b"three"], [5, 6]]
     assert read(fn.readers.file(file_list=listed, **options)) == [[b"one", b"three"], [5, 6]]
     names = [server.url(paths[0]), server.url(paths[1]), server.url(tmp_path / "gone"), str(paths[2]), "/no/such"]
-    (found,), errors = read_skipping(fn.io.file.read(fn.readers.arrays(names), **options))
+    (found,), errors = read_skipping(fn.io.file.read(fn.readers.arrays(names), **options), batch_size=5)
     assert found == [b"one", b"", b"three"]
     assert "no such object" in errors[0] and names[2] in errors[0] and "/no/such" in errors[1]
 
@@ -140,6 +142,18 @@ def test_patterns_gzip_and_local_shards_go_together(server, tmp_path):
     assert read(fn.readers.tfrecord(paths, storage_options=server.options)) == [[b"0", b"1", b"2", b"4"]]
     with pytest.raises(DataError, match=r"No file matches .*s-10"):
         read(fn.readers.tfrecord(server.url(tmp_path / "s-{08..10}"), storage_options=server.options))
+
+
+def test_globs_match_what_they_match_on_a_disk(web, tmp_path):
+    draws = random.Random(0)
+    for _ in range(25):
+        folders = draws.choices(["a", "b", "ab", ".h"], k=draws.randrange(3))
+        writers.write(tmp_path.joinpath(*folders, draws.choice(["1.x", "2.x", "1.y", ".3.x"])), b"")
+    for _ in range(30):
+        folders = draws.sample(["*", "**", "a", "a*", "[ab]", ".*"], draws.randrange(3))
+        pattern = "/".join([*folders, draws.choice(["*.x", "1.*", ".*.x"])])
+        found = matches(Url.parse(f"{web.url(tmp_path)}/{pattern}"))
+        assert found == [web.url(tmp_path / name) for name in sorted(glob.glob(pattern, root_dir=tmp_path, recursive=True))]
 
 
 def test_cifar_from_its_folder(server, tmp_path):
@@ -176,6 +190,9 @@ def test_indexing_takes_a_few_requests_and_is_kept(server, tmp_path):
     first = server.data_requests()
     assert pipeline_for(reader(), cache_dir=tmp_path / "cache").epoch_size() == 3000
     assert (first, server.data_requests() - first) == (5, 3)
+    server.reset()
+    ranks = [pipeline_for(reader()).build() for _ in range(2)]
+    assert server.data_requests() == 5 + 3 and ranks[1].epoch_size() == 3000
 
 
 @pytest.mark.parametrize("kind", ["tfrecord", "mxnet"])
@@ -260,8 +277,10 @@ def test_a_signed_url_that_allows_only_get(web, tmp_path):
 
 def test_a_store_that_refuses_signed_urls_is_still_read(running, tmp_path):
     server, records = running["s3"], noise(4)
+    server.reset()
     server.fault = lambda request: 403 if "X-Amz-Signature" in request.target else None
     assert read(shard(server, tmp_path, records)()) == [records]
+    assert any("X-Amz-Signature" in request.target for request in server.requests)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -326,9 +345,10 @@ def test_another_process_shares_the_cache_and_exits_with_requests_under_way(web,
             list(pipe) if "file_root" in where else pipe.run()
     """
     try:
-        run_script(script, web.url(tmp_path / "data"), tmp_path / "cache")
+        finished = run_script(script, web.url(tmp_path / "data"), tmp_path / "cache")
     finally:
         release.set()
+    assert finished.returncode == 0 and "Task" not in finished.stderr and "Unclosed" not in finished.stderr
     web.reset()
     assert read(reader(), cache_dir=tmp_path / "cache") == [records] and web.data_requests() == 0
 

@@ -54,6 +54,12 @@ def locked(folder: Path | str, how: int) -> Iterator[None]:
         os.close(descriptor)
 
 
+def in_turn(stem: str) -> contextlib.AbstractContextManager[None]:
+    """For making a file that takes long, so that the processes that wait then find it made."""
+    os.makedirs(stem + ".lock", exist_ok=True)
+    return locked(stem + ".lock", fcntl.LOCK_EX)
+
+
 def _leave(parent: Path, hold: int) -> None:
     os.close(hold)
     _sweep(parent)

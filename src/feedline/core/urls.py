@@ -13,6 +13,7 @@ _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{1,30}://"
 _USER = r"[^/?\s]*@|[^/:?\s\[]*:(?!\d*[/?])[^@\s]*@"
 _URL = re.compile(rf"({_SCHEME})({_USER})?([^?]*)\??(.*)", re.DOTALL)
 _URL_IN_TEXT = re.compile(rf"""({_SCHEME})(?:{_USER})?([^?\s]*)(?:\?[^\s"']*)?""")
+_SECRET_IN_CODE = re.compile(r"""(storage_options\W{0,2}\s*[=:]).*|(["'}]\?)[\w-]+=[^\s"']*""")
 _SIGNING = re.compile(
     r"x-(amz|goog)-.*|(aws|google)access(key)?id|signature|expires|policy|key-pair-id|(access_)?token|sig|s[eprtv]|spr",
     re.IGNORECASE,
@@ -73,7 +74,12 @@ def is_url(text: str) -> bool:
 
 def without_credentials(code: str) -> str:
     """A line of the user's source, fit to be quoted."""
-    return re.sub(r"(storage_options\W{0,2}\s*[=:]).*", r"\1...", _URL_IN_TEXT.sub(r"\1\2", code))
+    return _SECRET_IN_CODE.sub(r"\1\2...", _URL_IN_TEXT.sub(r"\1\2", code))
+
+
+def shown(text: str) -> str:
+    """A URL without its user info and query; any other text as it is."""
+    return str(Url.parse(text)) if is_url(text) else text
 
 
 def harmless_options(options: StorageOptions) -> dict[str, Any]:

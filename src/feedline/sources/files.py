@@ -18,7 +18,7 @@ from feedline.core.errors import BadSamples
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import address_of, c_close, c_lseek, c_open, c_openat, c_pread, fetch_add, load_i64, store_64
 from feedline.core.tasks import Claims, Steps, Task, awaited
-from feedline.core.urls import StorageOptions, Url, is_url
+from feedline.core.urls import StorageOptions, Url, is_url, shown
 from feedline.sources.listing import Listing
 from feedline.sources.paths import identity, join, stamp_of
 from feedline.sources.remote import objects
@@ -163,7 +163,7 @@ class FileSource(StoredSource):
 
     def fingerprint(self) -> str:
         if self._lists_urls:  # whose credentials may be renewed
-            names = (os.fsencode(Url.parse(name) if is_url(name) else name) + b"\0" for name in self._listing)
+            names = (os.fsencode(shown(name)) + b"\0" for name in self._listing)
             return fingerprint_of(itertools.chain(names, [self._labels]))
         return fingerprint_of([self._names, self._labels])
 

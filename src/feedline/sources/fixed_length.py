@@ -98,7 +98,7 @@ def _can_see(path: str) -> bool:
 
 
 def _batches_in(path: str, kind: Cifar, train: bool) -> list[str]:
-    if is_file(path) or not is_folder(path):
+    if not is_folder(path):
         return [path]
     folder = inner if is_folder(inner := join(path, kind.folder)) else path
     pattern = kind.train if train else kind.test

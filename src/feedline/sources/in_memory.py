@@ -1,5 +1,6 @@
 """Sources that the user holds: arrays, and objects with `__len__` and `__getitem__`."""
 
+from feedline.core.urls import shown
 import contextlib
 import threading
 import traceback
@@ -39,7 +40,7 @@ class ArraySource(Source):
             ),
             None,
         )
-        return f"sample {index}" if path is None else str(path)
+        return f"sample {index}" if path is None else shown(str(path))
 
     def all_labels(self) -> np.ndarray | None:
         whole = [

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 from isal import igzip, isal_zlib
 
 from feedline.caches.indexes import name_for, written_whole
-from feedline.caches.shared_folder import SharedFolder, locked
+from feedline.caches.shared_folder import SharedFolder, in_turn
 from feedline.core.errors import DataError
 from feedline.core.urls import Url
 from feedline.sources.paths import identity, peek, size_of, stamp_of
@@ -36,7 +36,7 @@ class Inflater:
         self._cache_dir, self._name = cache_dir, name_for("inflated", data_set)
         self._shared: SharedFolder | None = None
 
-    def _folder(self) -> str:
+    def folder(self) -> str:
         with contextlib.suppress(OSError):
             if self._cache_dir is not None:
                 os.makedirs(self._cache_dir, exist_ok=True)
@@ -47,11 +47,10 @@ class Inflater:
 
     def inflate(self, path: str) -> Inflated:
         """A copy's name holds its source's name and version, whether that was whole, and its own checksum."""
-        folder = self._folder()
+        folder = self.folder()
         stem = os.path.join(folder, name_for("inflated", identity(path)))
         version = stem + name_for("", stamp_of(path if isinstance(path, Url) else os.path.realpath(path)))
-        os.makedirs(stem + ".lock", exist_ok=True)
-        with locked(stem + ".lock", fcntl.LOCK_EX):
+        with in_turn(stem):
             for earlier in glob.glob(glob.escape(stem) + "-*"):
                 if earlier in (f"{version}-{state}-{_checksum(earlier)}" for state in ("whole", "cut")):
                     return Inflated(earlier, "-whole-" in earlier[len(version) :])

@@ -60,7 +60,7 @@ def is_file(path: str) -> bool:
 
 def is_folder(path: str) -> bool:
     if isinstance(path, Url):
-        return not (glob.has_magic(path) or _RANGE.search(path)) and bool(names_in(path))
+        return not (glob.has_magic(path) or _RANGE.search(path) or is_file(path)) and bool(names_in(path))
     return os.path.isdir(path)
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.caches.indexes import Arrays, kept_at_version, name_for
-from feedline.caches.shared_folder import private_part
+from feedline.caches.shared_folder import in_turn, private_part
 from feedline.core.blobs import MAX_RECORD_BYTES, Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, DataError
@@ -110,7 +110,11 @@ class RecordSource(StoredSource):
         self.is_remote = bool(self._is_url.any())
         version = fingerprint_of([*self._stamps, ascii(settings).encode()])
         name = name_for("records", type(self).__name__, self.paths, settings[:1])
-        index = kept_at_version(cache_dir, name, self._index, version)
+        if self.is_remote:  # one scan serves all the machine's ranks
+            with in_turn(os.path.join(folder := self._inflater.folder(), name)):
+                index = kept_at_version(folder, name, self._index, version)
+        else:
+            index = kept_at_version(cache_dir, name, self._index, version)
         self.records, self._firsts = index["records"], index["firsts"]
         if not len(self.records):
             raise DataError(f"{self.location} holds no records.")

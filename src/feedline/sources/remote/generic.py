@@ -8,7 +8,8 @@ from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
 from feedline.core.urls import Status, Url
 from feedline.sources.remote.protocol import Failure, Page, Protocol, changed, check_size, failure_for
 
-_VERSION_KEYS = ("generation", "etag", "ETag", "mtime", "last_modified", "LastModified", "created")
+_TAGS = ("generation", "etag", "ETag")
+_VERSION_KEYS = (*_TAGS, "mtime", "last_modified", "LastModified", "created")
 
 
 def _status(details: dict[str, Any]) -> Status:
@@ -49,8 +50,8 @@ class Generic(Protocol):
                 name = details["name"].rstrip("/").rpartition("/")[2]
                 if details["type"] == "directory":
                     page.folders.append(name)
-                else:
-                    page.files[name] = _status(details)
+                else:  # a listing may spell times in another way
+                    page.files[name] = _status(details) if any(map(details.get, _TAGS)) else None
         return page
 
     def failure(self, error: Exception) -> Failure:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import ssl
 import time
 import urllib.parse
 from typing import Any
@@ -50,7 +51,9 @@ class S3(Protocol):
         }
         self._system = fsspec.filesystem("s3", **options | {"skip_instance_cache": True})
         self._system.retries = 1  # ours would multiply with its own
-        self._web = Web({"encoded": True, "allow_redirects": False})
+        bundle = os.environ.get("AWS_CA_BUNDLE")
+        trust = {"ssl": ssl.create_default_context(cafile=bundle)} if bundle else {}
+        self._web = Web({"encoded": True, "allow_redirects": False, **trust})
         self._signed: dict[str, tuple[float, Url]] = {}
 
     def _object(self, url: Url) -> dict[str, str]:
@@ -59,7 +62,7 @@ class S3(Protocol):
         return {"Bucket": bucket, "Key": key} | ({"VersionId": version[0]} if version else {})
 
     async def status(self, url: Url) -> Status:
-        if not self._object(url)["Key"]:
+        if not self._object(url)["Key"].rpartition("/")[2]:
             raise IsADirectoryError
         response = await self._system._call_s3("head_object", **self._object(url))
         return status_in(response["ResponseMetadata"]["HTTPHeaders"], None)
@@ -124,4 +127,4 @@ def _travels_plainly(options: StorageOptions) -> bool:
         **(options.get("config_kwargs") or {}),
     }
     special = ("requester_pays", "s3_additional_kwargs", "proxies", "client_cert")
-    return not (any(map(settings.get, special)) or "verify" in settings or "AWS_CA_BUNDLE" in os.environ)
+    return not (any(map(settings.get, special)) or "verify" in settings)

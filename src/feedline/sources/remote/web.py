@@ -17,6 +17,7 @@ from feedline.sources.remote.protocol import (
     IN_FLIGHT,
     SILENT_SECONDS,
     Failure,
+    Missing,
     Page,
     Passing,
     Protocol,
@@ -76,6 +77,8 @@ class Web(Protocol):
 
     async def status(self, url: Url) -> Status:
         async with await self._request("HEAD", url, None) as response:
+            if response.status == 200 and response.url.path.endswith("/"):  # a folder, perhaps by redirection
+                raise Missing()
             if response.status == 200 and (status := status_in(response.headers, None)).size >= 0:
                 return status
             if response.status not in (200, 400, 401, 403, 405, 501):
