@@ -50,6 +50,8 @@ class HostMemory:
 
 
 class HostDevice:
+    bus_id = None
+
     def empty(self, count, dtype):
         return np.full(count * np.dtype(dtype).itemsize, 0xA5, np.uint8).view(dtype)  # stale memory must not matter
 

@@ -42,3 +42,21 @@ def test_ranks_divide_cores_and_memory(host):
     host(64, {"memory.max": "6000"})
     assert [core for rank in range(3) for core in machine.own_cores(Ranks(rank, 3, rank, 3))] == list(range(64))
     assert machine.own_memory(Ranks(0, 3, 0, 3)) == 2000
+
+
+@pytest.mark.parametrize(
+    ("near", "cores"),
+    [
+        ("8-11,40-43", [8, 9, 10, 11, 40, 41, 42, 43]),
+        ("0-63", range(32, 64)),
+        ("70-80", range(32, 64)),
+        ("", range(32, 64)),
+    ],
+)
+def test_cores_near_a_gpu(host, monkeypatch, tmp_path, near, cores):
+    host(64, {"0000:3b:00.0/local_cpulist": near})
+    monkeypatch.setattr(machine, "_PCI", tmp_path)
+    ranks = Ranks(1, 2, 1, 2)
+    assert machine.own_cores(ranks, "0000:3B:00.0") == list(cores)
+    assert machine.default_threads(ranks, list(cores)) == len(cores)
+    assert machine.own_cores(ranks, "0000:AF:00.0") == list(range(32, 64))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.backends.cuda.arrays import DeviceArray, DeviceBatch, DeviceRagged
 from feedline.core.errors import DataError, PipelineError
 from feedline.core.ragged import Batch, Ragged
 from feedline.graph.spec import Spec
@@ -26,6 +27,7 @@ from feedline.plugin.outputs import (
 require("jax")
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import Sharding
 
 __all__ = ["FeedlineLoader"]
@@ -45,6 +47,7 @@ class FeedlineLoader(Loader):
         outputs = pipe.definition().outputs
         self._keys: list[int | str] = list(outputs if isinstance(outputs, dict) else range(len(outputs)))
         self._shardings = [_as_sharding(each) for each in per_output("sharding", sharding, self._keys)]
+        self._copier = _Copier()
 
     def __iter__(self) -> Iterator[Any]:
         if any(self._shardings):
@@ -52,6 +55,12 @@ class FeedlineLoader(Loader):
                 if sharding is not None and spec.dtype.kind not in "UO":
                     self._check(key, spec, sharding)
         return super().__iter__()
+
+    def _epoch(self) -> Iterator[Any]:
+        try:
+            yield from super()._epoch()
+        finally:
+            self._copier.release(wait=True)
 
     def _check(self, key: int | str, spec: Spec, sharding: Sharding) -> None:
         """Now, rather than at the end of the first epoch."""
@@ -87,19 +96,67 @@ class FeedlineLoader(Loader):
     def _convert(self, batch: Any) -> Any:
         """JAX holds on to an array for as long as it reads or shares its memory, which keeps it out of the pool."""
         outputs, local = list(values_of(batch)), []
+        self._copier.release(wait=False)
         for place, (key, output, sharding) in enumerate(zip(self._keys, outputs, self._shardings, strict=True)):
             if is_text(output):
                 outputs[place] = as_lists(output)
             elif sharding is None or sharding.is_fully_addressable:
                 local.append(place)
-                outputs[place] = _on_host(key, output, sharding)
+                outputs[place] = self._placeable(key, output, sharding)
             else:
-                outputs[place] = jax.make_array_from_process_local_data(sharding, _on_host(key, output, sharding))
+                outputs[place] = jax.make_array_from_process_local_data(
+                    sharding, self._placeable(key, output, sharding)
+                )
         # One call for all, since it costs more than a small batch does.
         moved = jax.device_put([outputs[place] for place in local], [self._shardings[place] for place in local])
         for place, output in zip(local, moved, strict=True):
             outputs[place] = output
         return shaped_like(batch, outputs)
+
+    def _placeable(self, key: int | str, batch: Batch | DeviceBatch, sharding: Sharding | None) -> Any:
+        if isinstance(batch, DeviceBatch) and jax.dtypes.canonicalize_dtype(batch.dtype) != batch.dtype:
+            batch = batch.as_cpu()  # where narrowing is checked
+        if isinstance(batch, DeviceRagged):
+            return self._copier.samples(batch)
+        if isinstance(batch, Ragged):
+            return list(Ragged(_narrowed(key, batch.values), batch.shapes))
+        if sharding is not None and sharding.is_fully_addressable:
+            _check_divides(key, batch.shape, sharding)
+        return self._copier.array(batch) if isinstance(batch, DeviceArray) else _narrowed(key, batch)
+
+
+@jax.jit
+def _copy_with_witness(array: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The witness says when the copy is done, even if the trainer has donated the copy."""
+    return jnp.copy(array), array.ravel()[:1].any()
+
+
+class _Copier:
+    """Copies batches, on the GPU, into JAX's own memory.
+
+    XLA may let go of a buffer as soon as its last use is queued, on a stream that it does not name.
+    """
+
+    def __init__(self) -> None:
+        self._being_read: collections.deque[tuple[jax.Array, DeviceArray]] = collections.deque()
+
+    def array(self, batch: DeviceArray) -> jax.Array:
+        copy, witness = _copy_with_witness(jax.dlpack.from_dlpack(source := batch.aligned()))
+        self._being_read.append((witness, source))
+        return copy
+
+    def samples(self, batch: DeviceRagged) -> list[jax.Array]:
+        """It waits, since a witness would be compiled anew for each shape."""
+        sources = [jax.dlpack.from_dlpack(sample.aligned()) for sample in batch]
+        return jax.block_until_ready(jax.device_put(sources, may_alias=False))
+
+    def release(self, wait: bool) -> None:
+        while self._being_read and (wait or self._being_read[0][0].is_ready()):
+            self._being_read[0][0].block_until_ready()
+            self._being_read.popleft()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Copier, ()
 
 
 def _as_sharding(given: Any) -> Sharding | None:
@@ -133,11 +190,3 @@ def _narrowed(key: int | str, array: np.ndarray) -> np.ndarray:
     if dtype.kind in "iu" and (narrow != array).any():
         raise DataError(f"Output {key!r} has values that {dtype} cannot hold. Set JAX_ENABLE_X64=1.")
     return narrow
-
-
-def _on_host(key: int | str, batch: Batch, sharding: Sharding | None) -> Any:
-    if isinstance(batch, Ragged):
-        return list(Ragged(_narrowed(key, batch.values), batch.shapes))
-    if sharding is not None and sharding.is_fully_addressable:
-        _check_divides(key, batch.shape, sharding)
-    return _narrowed(key, batch)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from feedline.core.errors import PipelineError
-from feedline.core.ragged import Batch
+from feedline.core.ragged import Batch, Packed
 from feedline.graph.inputs import ExternalOp, ReadOp
 from feedline.graph.node import nodes_in, ops_behind
 from feedline.graph.spec import Spec
@@ -48,7 +48,7 @@ def per_output(name: str, given: Any, keys: list[int | str]) -> list[Any]:
     return list(given)
 
 
-def is_text(batch: Batch) -> bool:
+def is_text(batch: np.ndarray | Packed[Any]) -> bool:
     """Whether it holds `str` or `bytes` objects, which are not numbers to any framework."""
     return batch.dtype.kind in "UO"
 

@@ -173,3 +173,5 @@ class Engine:
     def stop(self) -> None:
         if not self.is_inherited:
             self._workers.stop()
+            if self.resources.device is not None:
+                self.resources.device.close()

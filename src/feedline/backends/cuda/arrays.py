@@ -104,7 +104,7 @@ class DeviceArray:
         if stream < _NO_STREAM:
             raise ValueError(f"{stream} is not a CUDA stream.")
         self._memory.hand_to(None if stream == _NO_STREAM else stream or LEGACY_STREAM)
-        return dlpack.capsule(self._memory, self._address, self.shape, self.dtype, self._memory.place)
+        return dlpack.capsule(self, self._address, self.shape, self.dtype, self._memory.place)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

@@ -20,6 +20,9 @@ Body = Callable[..., None]
 class Device(Protocol):
     """Any worker may call these. A call's work follows that of every call that has returned, on whatever thread."""
 
+    bus_id: str | None
+    """Its PCI address, which says what cores are near."""
+
     def empty(self, count: int, dtype: Any) -> Buffer:
         """Of one axis."""
 
@@ -45,6 +48,6 @@ class Device(Protocol):
         """Free the memory that is not in use, and the rest as it comes back. What was exported stays valid."""
 
 
-def atomic_add(array: Any, index: int, value: int) -> None:
+def atomic_add(array: Any, index: Any, value: Any) -> None:
     """For bodies. A GPU links its own."""
     array[index] += value

@@ -40,7 +40,11 @@ class _Disguise:
 def capsule(owner: object, address: int, shape: tuple[int, ...], dtype: np.dtype, place: tuple[int, int]) -> Any:
     """It keeps `owner` alive until its consumer is done, or until it is dropped unused."""
     made = np.asarray(_Disguise(owner, address, shape, dtype)).__dlpack__()  # to read this array would crash
-    tensor = _contents(made, b"dltensor").contents
+    _contents(made, b"dltensor").contents.type_code = _TYPE_CODES[dtype.kind]
+    return placed(made, place)
+
+
+def placed(unused_capsule: Any, place: tuple[int, int]) -> Any:
+    tensor = _contents(unused_capsule, b"dltensor").contents
     tensor.device_type, tensor.device_id = place
-    tensor.type_code = _TYPE_CODES[dtype.kind]
-    return made
+    return unused_capsule

@@ -141,7 +141,9 @@ class Driver:
 
     def wait(self, event: Event, stream: int | None = None) -> None:
         """Without a stream, the calling thread waits."""
-        _checked(cu.cuEventSynchronize(event.handle) if stream is None else cu.cuStreamWaitEvent(stream, event.handle, 0))
+        _checked(
+            cu.cuEventSynchronize(event.handle) if stream is None else cu.cuStreamWaitEvent(stream, event.handle, 0)
+        )
 
     def array(self, address: int, shape: tuple[int, ...], dtype: np.dtype) -> Any:
         """For a kernel. Numba passes `typestr` to `np.dtype`, and a record has no string."""

@@ -43,6 +43,7 @@ class GpuBuffer:
 class Gpu:
     def __init__(self, driver: "Driver") -> None:
         self.driver, self._process = driver, os.getpid()
+        self.bus_id: str | None = driver.bus_id
         self.memory = Pool(driver, driver.total_bytes // _SPARE_PART_OF_GPU, pinned=False)
         self.staging = Pool(driver, _SPARE_PINNED_BYTES, pinned=True)
 

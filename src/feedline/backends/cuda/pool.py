@@ -31,7 +31,7 @@ class Lease:
 
 
 class Pool:
-    """Beyond what is leased it holds at most `spare_bytes`, or one block if that is larger.
+    """Each `take` cuts what it holds beyond its leases down to `spare_bytes`.
 
     Call `take` within the driver's `current()`.
     """
@@ -41,7 +41,7 @@ class Pool:
         self._idle: list[Block] = []  # oldest first
         # Finalisers run on any thread at any moment, even under the lock, so they only append to this.
         self._returned: collections.deque[Block] = collections.deque()
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._process, self._is_closed = os.getpid(), False
         self.held_bytes = 0
 
@@ -52,11 +52,10 @@ class Pool:
             self._collect()
             block = self._reuse(size, stream)
             self._trim(self._spare_bytes)
-            block = block or self._allocate(size)
+            lease = Lease(block := block or self._allocate(size))
+            weakref.finalize(lease, self._give_back, block).atexit = False
         for event in self._fences_for(block, stream):
             self._driver.wait(event)
-        lease = Lease(block)
-        weakref.finalize(lease, self._give_back, block).atexit = False
         return lease
 
     def _fences_for(self, block: Block, stream: int | None) -> "list[Event]":
@@ -123,8 +122,16 @@ class Pool:
             self.close()
 
     def close(self) -> None:
+        """A finaliser may call this under the lock, so it never waits for it: the holder's lease will end later."""
         self._is_closed = True
-        if os.getpid() == self._process:  # a forked child cannot call the driver
-            with self._lock, self._driver.current():
-                self._collect()
-                self._trim(0)
+        if os.getpid() != self._process or not threading.main_thread().is_alive():
+            return  # a forked child cannot call the driver, and at exit a framework's streams may be gone
+        while (self._returned or self._idle) and self._lock.acquire(blocking=False):
+            try:
+                with self._driver.current():
+                    self._collect()
+                    self._trim(0)
+            except RuntimeError:  # after a fault, which has been raised elsewhere, the driver refuses everything
+                return
+            finally:
+                self._lock.release()

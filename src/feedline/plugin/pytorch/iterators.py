@@ -7,14 +7,14 @@ from typing import Any, Literal
 import torch
 
 from feedline.core.errors import DataError, PipelineError, StateError
-from feedline.core.ragged import Ragged
+from feedline.core.ragged import Packed
 from feedline.graph.arguments import one_of_these
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import nodes_in
 from feedline.pipeline import Pipeline
 from feedline.plugin.loader import Loader
 from feedline.plugin.outputs import checked_pipeline, has_reader, is_text, values_of
-from feedline.plugin.pytorch.loader import to_torch
+from feedline.plugin.pytorch.loader import to_padded, to_torch
 
 _HINTS = frozenset({"auto_reset", "dynamic_shape", "last_batch_padded", "prepare_first_batch"})
 """They work around DALI's resets and buffers, and have no effect."""
@@ -44,7 +44,7 @@ class _Named(Loader):
     def _convert(self, batch: Any) -> dict[str, Any]:
         named = {}
         for name, output in zip(self._names, values_of(batch), strict=True):
-            if isinstance(output, Ragged) and not is_text(output):
+            if isinstance(output, Packed) and not is_text(output):
                 if (output.shapes != output.shapes[0]).any():
                     raise DataError(
                         f"The samples of {name!r} differ in shape, so they are not one tensor. "
@@ -52,7 +52,7 @@ class _Named(Loader):
                     )
                 output = output.stack()
             is_labels = name in self._may_be_labels and output.dtype.kind in "iu" and output.ndim == 1
-            named[name] = to_torch(output[:, None] if is_labels else output)
+            named[name] = to_torch(output.reshape((len(output), 1)) if is_labels else output)
         return named
 
 
@@ -60,10 +60,7 @@ class _Padded(Loader):
     """As from rocAL: a tuple of dense tensors, in which zeros fill out boxes and their labels."""
 
     def _convert(self, batch: Any) -> tuple[Any, ...]:
-        return tuple(
-            to_torch(output.pad() if isinstance(output, Ragged) and not is_text(output) else output)
-            for output in values_of(batch)
-        )
+        return tuple(map(to_padded, values_of(batch)))
 
 
 class _Samplers:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from feedline.backends.cuda.arrays import DeviceArray, DeviceBatch, DeviceRagged
 from feedline.core.errors import PipelineError
 from feedline.core.ragged import Batch, Ragged
 from feedline.pipeline import Pipeline
@@ -21,10 +22,25 @@ def _tensor(array: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(array)
 
 
-def to_torch(batch: Batch) -> Any:
+def to_torch(batch: Batch | DeviceBatch) -> Any:
+    if isinstance(batch, DeviceArray):
+        return torch.from_dlpack(batch)  # PyTorch names its current stream
+    if isinstance(batch, DeviceRagged):
+        samples = torch.from_dlpack(batch.values).split(np.diff(batch.offsets).tolist())
+        return [sample.view(shape) for sample, shape in zip(samples, batch.shapes.tolist(), strict=True)]
     if is_text(batch):
         return as_lists(batch)
     return [_tensor(sample) for sample in batch] if isinstance(batch, Ragged) else _tensor(batch)
+
+
+def to_padded(batch: Batch | DeviceBatch) -> Any:
+    if not isinstance(batch, DeviceRagged):
+        return to_torch(batch.pad() if isinstance(batch, Ragged) and not is_text(batch) else batch)
+    samples = to_torch(batch)
+    padded = samples[0].new_zeros((len(samples), *batch.shapes.max(axis=0).tolist()))
+    for row, sample in enumerate(samples):
+        padded[(row, *map(slice, sample.shape))] = sample
+    return padded
 
 
 def _channels_first(images: Any) -> Any:

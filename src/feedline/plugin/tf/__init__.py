@@ -7,5 +7,6 @@ require("tensorflow")
 from feedline.plugin.tf.dataset import FeedlineDataset
 from feedline.plugin.tf.inputs import Input
 from feedline.plugin.tf.iterator_op import FeedlineIterator, iterator_op
+from feedline.plugin.tf.loader import FeedlineLoader
 
-__all__ = ["FeedlineDataset", "FeedlineIterator", "Input", "iterator_op"]
+__all__ = ["FeedlineDataset", "FeedlineIterator", "FeedlineLoader", "Input", "iterator_op"]

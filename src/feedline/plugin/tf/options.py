@@ -31,10 +31,10 @@ def check_device(fail_on_device_mismatch: bool) -> None:
     device = context.context().device_name if tf.executing_eagerly() else tf.no_op().device
     if tf.DeviceSpec.from_string(device).device_type in (None, "CPU"):
         return
-    message = f"This data set is placed on {device}, but its pipeline's outputs are on the CPU."
+    message = f"This data set is placed on {device}, but its batches come on the CPU."
     if fail_on_device_mismatch:
         raise PipelineError(
             f"{message} Make it outside tf.device() and apply tf.data.experimental.prefetch_to_device, "
-            "or pass fail_on_device_mismatch=False."
+            "or pass fail_on_device_mismatch=False. For a pipeline that runs on a GPU, use FeedlineLoader."
         )
     logging.getLogger("feedline").warning("%s It stays on the CPU, and TensorFlow copies each batch.", message)

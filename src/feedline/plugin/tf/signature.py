@@ -1,12 +1,14 @@
 """The types and shapes of a pipeline's outputs in TensorFlow: inferred, or stated and checked."""
 
 import itertools
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from feedline.backends.cuda.arrays import DeviceBatch
 from feedline.core.errors import PipelineError
 from feedline.graph.spec import Spec
 from feedline.pipeline import Pipeline
@@ -27,9 +29,22 @@ class Signature:
         self._structure = dict.fromkeys(keys) if isinstance(keys[0], str) else ()
         self._is_bare = len(keys) == 1 and isinstance(dtypes, tf.DType)
         self.parts = [part for form in self._forms for part in form.parts]
+        self._has_warned = False
 
     def split(self, batch: Any) -> list[np.ndarray]:
-        return [part for form, output in zip(self._forms, values_of(batch), strict=True) for part in form.split(output)]
+        outputs = map(self._on_host, values_of(batch))
+        return [part for form, output in zip(self._forms, outputs, strict=True) for part in form.split(output)]
+
+    def _on_host(self, output: Any) -> Any:
+        if not isinstance(output, DeviceBatch):
+            return output
+        if not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("feedline").warning(
+                "Batches enter a TensorFlow graph on the CPU, so each is copied back from the GPU. "
+                "feedline.plugin.tf.FeedlineLoader leaves them there."
+            )
+        return output.as_cpu()
 
     def join(self, parts: Sequence[tf.Tensor]) -> Any:
         for tensor, spec in zip(parts, self.parts, strict=True):
