@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numba
+from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda
 
 from feedline.backends.cuda.driver import kernel_of
@@ -20,12 +21,28 @@ def compile_ptx(body, argument_types, capabilities=CAPABILITIES):
         return [cuda.compile_ptx(kernel_of(body).py_func, signature, cc=cc)[0] for cc in capabilities]
 
 
+def assembler_report(ptx):
+    """Registers are spilt only when the PTX becomes machine code."""
+    options = LinkerOptions(arch=re.search(r"\.target (sm_\d+)", ptx)[1], verbose=True, ptxas_options="-v", no_cache=True)
+    linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
+    linker.link("cubin")
+    return linker.get_info_log()
+
+
 def faults(ptx):
-    """Its lines that use float64 or local memory."""
-    return [line.strip() for line in ptx.splitlines() if re.search(r"\.f64\b|\.local\b", line)]
+    """The lines, of it or of the assembler's report, that show float64 or local memory."""
+    report = assembler_report(ptx)
+    assert "bytes spill stores" in report, report
+    wrong = r"\.f64\b|\.local\b|[1-9]\d* bytes (spill|stack frame)"
+    return [line.strip() for line in (ptx + report).splitlines() if re.search(wrong, line)]
 
 
 def check(body, argument_types):
     for ptx in compile_ptx(body, argument_types):
         found = faults(ptx)
         assert not found, f"{body.__module__}.{body.__name__} has float64 or local memory:\n" + "\n".join(found[:8])
+
+
+def pytest_collection_modifyitems(items):
+    """`test_ptx.py` compiles what the other tests have launched."""
+    items.sort(key=lambda item: item.path.name == "test_ptx.py")
