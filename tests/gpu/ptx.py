@@ -41,8 +41,3 @@ def check(body, argument_types):
     for ptx in compile_ptx(body, argument_types):
         found = faults(ptx)
         assert not found, f"{body.__module__}.{body.__name__} has float64 or local memory:\n" + "\n".join(found[:8])
-
-
-def pytest_collection_modifyitems(items):
-    """`test_ptx.py` compiles what the other tests have launched."""
-    items.sort(key=lambda item: item.path.name == "test_ptx.py")

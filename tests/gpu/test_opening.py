@@ -43,7 +43,7 @@ def test_without_the_extra():
 )
 def test_a_driver_that_does_not_start(driver, monkeypatch, status, message):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setattr(driver.cu, "cuInit", lambda _: (driver.cu.CUresult[f"CUDA_ERROR_{status}"],))
+    monkeypatch.setattr(driver.cu, "cuInit", lambda _: (getattr(driver.cu.CUresult, f"CUDA_ERROR_{status}"),))
     with pytest.raises(PipelineError, match=message):
         opening.open_device(0)
 

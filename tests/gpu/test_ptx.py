@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 pytest.importorskip("numba_cuda")
-pytest_plugins = ["tests.gpu.ptx"]
+pytest_plugins = ["tests.gpu.ptx_last"]
 
 import feedline.backends.cuda
 from tests.gpu import ptx

@@ -126,7 +126,8 @@ def test_a_batch_outlives_its_device():
     gpu = Gpu(driver := LazyDriver())
     row = batch_of(gpu, 9)[0]
     gpu.close()
-    assert set(row.copy().as_cpu().tolist()) == {9} and len(driver.blocks) == 1
+    values = row.copy().as_cpu()
+    assert set(values.tolist()) == {9} and len(driver.blocks) == 1
     del row
     assert not driver.blocks
 
