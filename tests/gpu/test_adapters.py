@@ -47,12 +47,8 @@ def no_download(monkeypatch):
 
 
 def on_gpu(*columns):
-    sources = [
-        fn.external_source([column[start : start + 3] for start in range(0, 24, 3)], layout=layout).gpu()
-        for column in columns
-        for layout in ["HWC" if column is IMAGES else ""]
-    ]
-    return pipeline_of(*sources, batch_size=3, device_id=0)
+    nodes = [fn.readers.arrays(column, layout="HWC" if column is IMAGES else None) for column in columns]
+    return pipeline_of(*(node.gpu() for node in nodes), batch_size=3, device_id=0)
 
 
 def check_epoch(loader, to_numpy):

@@ -111,6 +111,13 @@ def test_a_host_that_runs_ahead_is_held_back(monkeypatch):
     driver.finish_all()
 
 
+def test_small_blocks_do_not_pile_up():
+    gpu = Gpu(driver := LazyDriver())
+    for _ in range(300):
+        gpu.upload(np.zeros(8))
+    assert len(driver.blocks) <= 2 * 64
+
+
 def test_a_full_gpu_first_gives_up_spare_memory_and_then_says_what_to_do():
     gpu = Gpu(driver := LazyDriver(1 << 24))
     gpu.empty(1 << 19, np.uint8)

@@ -30,6 +30,7 @@ def _atomic_add(array: Any, index: int, value: int) -> None:
 _device_function = cuda.jit(device=True)
 _LINKER = Linker(_device_function, {atomic_add: _device_function(_atomic_add)})
 _LAUNCHING = threading.Lock()  # a first launch links and compiles
+_specialised: dict[Any, Any] = {}
 
 
 @functools.cache
@@ -45,13 +46,21 @@ def kernel_of(body: Body) -> Any:
     return cuda.jit(kernel)
 
 
+def _kind(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    return (value.dtype, value.ndim) if hasattr(value, "ndim") else type(value)
+
+
 def launch(stream: Any, body: Body, samples: int, items: int, arguments: tuple[Any, ...]) -> None:
     threads = min(_BLOCK, -(-items // _WARP) * _WARP)
     with _LAUNCHING:
+        if (key := (stream, body, _kind(arguments))) not in _specialised:  # Numba's own typing is a third of a launch
+            _specialised[key] = kernel_of(body).specialize(0, items, arguments)
         for first in range(0, samples, _MOST_ROWS):
             rows = min(samples - first, _MOST_ROWS)
             blocks = max(-(-items // threads), -(-_FEWEST_BLOCKS // rows))
-            kernel_of(body)[(blocks, rows), threads, stream](first, items, arguments)
+            _specialised[key][(blocks, rows), threads, stream](first, items, arguments)
 
 
 def _checked(returned: tuple[Any, ...]) -> Any:

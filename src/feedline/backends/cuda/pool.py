@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from feedline.backends.cuda.driver import Driver, Event
 
 _SMALLEST = 1 << 12
+_MOST_ALIKE = 64
+"""Of small blocks the bound would allow more than can be searched."""
 
 
 @dataclass(eq=False)
@@ -74,7 +76,7 @@ class Pool:
         fitting = sorted((block for block in self._idle if size <= block.size <= 2 * size), key=lambda it: it.size)
         free = (block for block in fitting if all(map(self._driver.is_done, self._fences_for(block, stream))))
         found = next(free, None)
-        if found is None and fitting and self._idle_bytes() + size > self._spare_bytes:
+        if found is None and fitting and (len(fitting) >= _MOST_ALIKE or self._idle_bytes() + size > self._spare_bytes):
             found = min(fitting, key=self._idle.index)
         if found is not None:
             self._idle.remove(found)
