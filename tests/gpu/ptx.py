@@ -23,7 +23,9 @@ def compile_ptx(body, argument_types, capabilities=CAPABILITIES):
 
 def assembler_report(ptx):
     """Registers are spilt only when the PTX becomes machine code."""
-    options = LinkerOptions(arch=re.search(r"\.target (sm_\d+)", ptx)[1], verbose=True, ptxas_options="-v", no_cache=True)
+    options = LinkerOptions(
+        arch=re.search(r"\.target (sm_\d+)", ptx)[1], verbose=True, ptxas_options="-v", no_cache=True
+    )
     linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
     linker.link("cubin")
     return linker.get_info_log()
