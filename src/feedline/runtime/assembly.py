@@ -91,7 +91,8 @@ class Assembly:
         return Schedule(self.size, options.batch_size, last_batch, shard_id, num_shards, shuffle_seed, self._order)
 
     def start(self, ranks: Ranks, schedule: Schedule) -> Engine:
-        options, device, cores = self._options, choose_device(self.plan, self._options.device_id), self._cores(ranks)
+        options, device = self._options, choose_device(self.plan, self._options.device_id)
+        cores = self._cores(ranks, device.bus_id if device else None)
         caches = self._caches(ranks, share_index=schedule.num_shards > 1 or ranks.local_size > 1)
         readers = {
             reader: CachedRecords(source, caches.stores["encoded"], number)
@@ -100,7 +101,7 @@ class Assembly:
             for number, (reader, source) in enumerate(self.sources.items())
         }
         threads = options.num_threads or (
-            len(options.cpu_affinity) if isinstance(options.cpu_affinity, list) else default_threads(ranks)
+            len(options.cpu_affinity) if isinstance(options.cpu_affinity, list) else default_threads(ranks, cores)
         )
         resources = Resources(self.plan, self.sources, readers, caches, BufferPool(), device)
         return Engine(
@@ -112,7 +113,7 @@ class Assembly:
             self._feeder if self._feeder.supplies else None,
         )
 
-    def _cores(self, ranks: Ranks) -> list[int] | None:
+    def _cores(self, ranks: Ranks, bus_id: str | None) -> list[int] | None:
         affinity = self._options.cpu_affinity
         if affinity is False:
             return None
@@ -120,7 +121,7 @@ class Assembly:
             raise PipelineError("This system cannot bind threads to cores. Leave `cpu_affinity` out.")
         if affinity is not True and not set(affinity) <= set(allowed_cores()):
             raise PipelineError(f"`cpu_affinity` is {affinity}, but this process may use only cores {allowed_cores()}.")
-        return own_cores(ranks) if affinity is True else affinity
+        return own_cores(ranks, bus_id) if affinity is True else affinity
 
     def _caches(self, ranks: Ranks, share_index: bool) -> Caches:
         options, sources = self._options, list(self.sources.values())
