@@ -34,7 +34,9 @@ class Balance:
 
     def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
         self.clock, self._batches = clock, itertools.count()
-        self._costs: tuple[collections.deque[float], ...] = tuple(collections.deque(maxlen=_REMEMBERED) for _ in range(3))
+        self._costs: tuple[collections.deque[float], ...] = tuple(
+            collections.deque(maxlen=_REMEMBERED) for _ in range(3)
+        )
 
     def record(self, timing: Timing) -> None:
         staging, host, device = self._costs

@@ -7,14 +7,17 @@ import numpy as np
 from feedline.backends.cpu.jobs import JPEG
 from feedline.backends.cpu.picture_source import PictureSource
 from feedline.backends.cuda.balance import Balance, Timing
+from feedline.backends.cuda.batches import Images, starts_of
+from feedline.backends.cuda.copying import copy
 from feedline.backends.cuda.device import Buffer, Device
 from feedline.backends.cuda.host_decoding import decode_on_host
 from feedline.backends.cuda.jpeg.route import start_jpegs
-from feedline.backends.cuda.windows import Route, Started, Windows, threads_for
+from feedline.backends.cuda.windows import Route, Started, Windows
 from feedline.caches.budget import Caches
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples
 from feedline.core.tasks import Steps
+from feedline.graph.stages import Size
 
 
 def decode(
@@ -31,13 +34,15 @@ def decode(
     if not is_baseline.any():
         values, slow_decodes = yield from decode_on_host(source, everything, windows, caches, pool)
         return device.upload(values), slow_decodes
-    areas = (windows[:, 1] - windows[:, 0]) * (windows[:, 3] - windows[:, 2])
-    offsets = np.concatenate([[0], np.cumsum(areas * source.channels)])
-    wanted = Windows(device, source, windows, caches, pool, device.empty(int(offsets[-1]), np.uint8), offsets)
+    size = Size(windows[:, 1] - windows[:, 0], windows[:, 3] - windows[:, 2])
+    images = Images.empty(device, size, source.channels, source.dtype, planar=True)
+    wanted, areas = Windows(device, source, windows, caches, pool, images), images.pixels
     clock, reasons = time.perf_counter if balance is None else balance.clock, dict[int, str]()
 
     began = clock()
-    started = yield from route(wanted, np.flatnonzero(is_baseline) if balance is None else balance.choose(areas, is_baseline))
+    started = yield from route(
+        wanted, np.flatnonzero(is_baseline) if balance is None else balance.choose(areas, is_baseline)
+    )
     queued, others = clock(), np.delete(everything, started.rows)
     slow_decodes = yield from _through_host(wanted, others, reasons)  # while the device works
     idle = clock()
@@ -48,7 +53,7 @@ def decode(
     slow_decodes += yield from _through_host(wanted, failed, reasons)
     if reasons:
         raise BadSamples(reasons)
-    return wanted.pixels, slow_decodes
+    return images.values, slow_decodes
 
 
 def _wait(device: Device, started: Started) -> np.ndarray:
@@ -61,17 +66,12 @@ def _through_host(wanted: Windows, rows: np.ndarray, reasons: dict[int, str]) ->
     if len(rows) == 0:
         return 0
     try:
-        values, slow_decodes = yield from decode_on_host(wanted.source, rows, wanted.corners, wanted.caches, wanted.pool)
+        values, slow_decodes = yield from decode_on_host(
+            wanted.source, rows, wanted.corners, wanted.caches, wanted.pool
+        )
     except BadSamples as bad:
         reasons |= bad.reasons
         return 0
-    device, sizes = wanted.device, np.diff(wanted.offsets)[rows]
-    moves, threads = np.stack([sizes.cumsum() - sizes, wanted.offsets[rows], sizes], axis=1), threads_for(sizes)
-    device.launch(_place, len(rows), threads, threads, device.upload(moves), device.upload(values), wanted.pixels)
+    target = wanted.images.only(rows)
+    copy(wanted.device, target, target._replace(values=wanted.device.upload(values), starts=starts_of(target.lengths)))
     return slow_decodes
-
-
-def _place(sample: int, item: int, threads: int, moves: Buffer, values: Buffer, pixels: Buffer) -> None:
-    source, target, size = moves[sample, 0], moves[sample, 1], moves[sample, 2]
-    for at in range(item, size if item < threads else 0, threads):
-        pixels[target + at] = values[source + at]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.backends.cpu.picture_source import PictureSource
+from feedline.backends.cuda.batches import Images
 from feedline.backends.cuda.device import Buffer, Device
 from feedline.caches.budget import Caches
 from feedline.core.buffers import BufferPool
@@ -15,7 +16,7 @@ from feedline.core.tasks import Steps
 
 @dataclass(frozen=True)
 class Windows:
-    """A window of each of a batch's files, and the buffer that they go to: end to end, upright, as planes."""
+    """A window of each of a batch's files, and the planar `images` that they become."""
 
     device: Device
     source: PictureSource
@@ -23,9 +24,7 @@ class Windows:
     """Top, bottom, left and right in the upright picture, for each sample."""
     caches: Caches
     pool: BufferPool
-    pixels: Buffer
-    offsets: np.ndarray
-    """Where each sample starts in `pixels`, then where the last ends."""
+    images: Images
 
 
 class Started(NamedTuple):
@@ -38,8 +37,3 @@ class Started(NamedTuple):
 
 Route = Callable[[Windows, np.ndarray], Steps[Started]]
 """It is offered some rows, all of them baseline JPEGs."""
-
-
-def threads_for(items: np.ndarray) -> int:
-    """For each sample, where a thread loops over its items. One huge picture then leaves few threads idle."""
-    return -(-int(items.sum()) // len(items))

@@ -149,7 +149,9 @@ def _read_window(address: int, header: Record, points: SeekPoints, canvas: Canva
 
 
 @inline
-def open_scan(data: int, size: int, header: Record, points: SeekPoints, to_read: bool, arena: Record) -> tuple[int, int]:
+def open_scan(
+    data: int, size: int, header: Record, points: SeekPoints, to_read: bool, arena: Record
+) -> tuple[int, int]:
     """Returns a status and a `SCAN`, which has tables if it is `to_read`. Finds the points if they are not known."""
     (down, across), surveys = count_mcus(header), points.interval == 0
     most_segments = ceil_div(down * across, header.restart_interval) if header.restart_interval > 0 else 1

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from feedline.backends.cuda.device import Buffer
+from feedline.backends.cuda.scalars import split
 from feedline.codecs.jpeg.colour import (
     BLUE_FROM_CB,
     GREEN_FROM_CB,
@@ -56,11 +57,10 @@ def finish_pixels(
     sample: int, item: int, threads: int, pictures: Buffer, samples: Buffer, is_bgr: int, target: Buffer
 ) -> None:
     picture = pictures[sample]
-    width = np.int64(picture["width"])
-    plane = width * picture["height"]
+    plane = np.int64(picture["width"]) * picture["height"]
     for pixel in range(item, plane if item < threads else 0, threads):
-        row = np.int64(np.uint32(pixel) // np.uint32(width))
-        down, across = row * picture["row_step"], (pixel - row * width) * picture["column_step"]
+        row, column = split(pixel, picture["width"])
+        down, across = row * picture["row_step"], column * picture["column_step"]
         if picture["is_turned"]:
             down, across = across, down
         red, green, blue = _rgb(picture, samples, picture["y"] + down, picture["x"] + across)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline.backends.cuda.device import Buffer
+from feedline.backends.cuda.scalars import split
 from feedline.codecs.jpeg.idct import (
     COLUMN_ROUNDING,
     COLUMN_SHIFT,
@@ -80,9 +81,8 @@ def _store_row(samples: Buffer, at: Any, row: Eight) -> bool:
 def _destination(picture: Any, block: int) -> tuple[Any, Any]:
     """Where a block's first row goes, and the step to its next, in words of eight samples."""
     across, down, mcus_across = np.int64(picture["across"]), picture["down"], np.int64(picture["mcus_across"])
-    mcu = np.int64(np.uint32(block) // np.uint32(picture["blocks_per_mcu"]))
-    row = np.int64(np.uint32(mcu) // np.uint32(mcus_across))
-    column, within_mcu = mcu - row * mcus_across, block - mcu * picture["blocks_per_mcu"]
+    mcu, within_mcu = split(block, picture["blocks_per_mcu"])
+    row, column = split(mcu, picture["mcus_across"])
     if within_mcu >= across * down:
         return 8 * (within_mcu * picture["mcus"] + row * mcus_across) + column, mcus_across
     row, column = row * down + (within_mcu >> across - 1), column * across + (within_mcu & across - 1)

@@ -6,13 +6,14 @@ import numpy as np
 
 from feedline.backends.cpu.links import row_addresses
 from feedline.backends.cpu.paint_link import paint_link
+from feedline.backends.cuda.batches import starts_of
 from feedline.backends.cuda.device import Buffer, Device
 from feedline.backends.cuda.jpeg.colour import finish_pixels
 from feedline.backends.cuda.jpeg.huffman import LOOKUP_ENTRIES, clear, fill_lookups, read_segment
 from feedline.backends.cuda.jpeg.idct import transform_blocks
 from feedline.backends.cuda.jpeg.records import CODE_LIST_BYTES, CODE_LISTS, PICTURE, SEGMENT
 from feedline.backends.cuda.jpeg.staging import FINISHED, REQUEST, STAGE, most_segments, most_words, stage_files
-from feedline.backends.cuda.windows import Started, Windows, threads_for
+from feedline.backends.cuda.windows import Started, Windows
 from feedline.codecs.jpeg.huffman import BLOCK
 from feedline.core.memory import address_of
 from feedline.core.planes import DONE
@@ -39,19 +40,19 @@ def start_jpegs(wanted: Windows, rows: np.ndarray) -> Steps[Started]:
     if len(staged.rows) == 0:
         return Started(staged.rows)
     is_bgr = wanted.source.op is not None and wanted.source.op.colour is BGR
-    return Started(staged.rows, _launch(wanted.device, staged, is_bgr, wanted.pixels))
+    return Started(staged.rows, _launch(wanted.device, staged, is_bgr, wanted.images.values))
 
 
 def _stage(wanted: Windows, rows: np.ndarray) -> Steps[_Staged]:
-    source, count, (top, bottom, left, right) = wanted.source, len(rows), wanted.corners[rows].T
+    source, count, images = wanted.source, len(rows), wanted.images.only(rows)
     assert source.op is not None
     # The host's jobs say where each file, its header and the caches are.
     whole = Composition(source.sizes, source.channels, source.dtype)
     link = paint_link(source, whole, source.op.outputs[0].spec, 0, wanted.caches)
     jobs, requests, pictures = link.jobs[rows], np.empty(count, REQUEST), np.empty(count, PICTURE)
-    requests["job"], requests["top"], requests["left"] = row_addresses(jobs), top, left
-    pictures["height"], pictures["width"] = bottom - top, right - left
-    pictures["channels"], pictures["target"] = jobs["out_channels"], wanted.offsets[rows]
+    requests["job"], requests["top"], requests["left"] = row_addresses(jobs), *wanted.corners[rows, ::2].T
+    pictures["height"], pictures["width"] = images.size
+    pictures["channels"], pictures["target"] = images.channels, images.starts
     code_lists = np.zeros((count, CODE_LISTS * CODE_LIST_BYTES), np.uint8)
     multipliers = np.zeros((count, 3 * BLOCK), np.uint16)
     words = wanted.pool.take((most_words(jobs["encoded_size"]),), np.uint32)
@@ -70,10 +71,15 @@ def _stage(wanted: Windows, rows: np.ndarray) -> Steps[_Staged]:
     return _Staged(rows[taken], pictures[taken], code_lists[taken].ravel(), multipliers[taken].ravel(), *used)
 
 
+def _threads_for(items: np.ndarray) -> int:
+    """Each loops over its picture's items. As many as the largest has would leave most idle beside one huge picture."""
+    return -(-int(items.sum()) // len(items))
+
+
 def _launch(device: Device, staged: _Staged, is_bgr: bool, pixels: Buffer) -> Buffer:
     """Returns a flag for each picture, which is set if the host must decode it after all."""
     table, count = staged.pictures, len(staged.pictures)
-    table["first_block"] = table["blocks"].cumsum() - table["blocks"]
+    table["first_block"] = starts_of(table["blocks"])
     pictures, code_lists, multipliers, segments, words = map(device.upload, staged[1:])
     failures, values = device.upload(np.zeros(count, np.uint8)), BLOCK * int(table["blocks"].sum())
     lookups = device.empty(count * LOOKUP_ENTRIES, np.uint16)
@@ -84,8 +90,8 @@ def _launch(device: Device, staged: _Staged, is_bgr: bool, pixels: Buffer) -> Bu
     device.launch(fill_lookups, count, LOOKUP_ENTRIES, code_lists, lookups)
     tables, threads = (code_lists, lookups, multipliers), int(table["segments"].max())
     device.launch(read_segment, count, threads, pictures, segments, words, tables, coefficients, failures)
-    threads = threads_for(table["blocks"])
+    threads = _threads_for(table["blocks"])
     device.launch(transform_blocks, count, threads, threads, pictures, wide_coefficients, wide_samples, failures)
-    threads = threads_for(table["height"] * table["width"])
+    threads = _threads_for(table["height"] * table["width"])
     device.launch(finish_pixels, count, threads, threads, pictures, samples, int(is_bgr), pixels)
     return failures

@@ -6,11 +6,11 @@ Positions from seek points are clamped to the scan.
 
 import numpy as np
 
+from feedline.backends.cpu.gather import plane_bytes
 from feedline.backends.cpu.jobs import job_at, pass_at
 from feedline.backends.cpu.sample_planes import reversals, upright_size
 from feedline.backends.cuda.jpeg.records import CODE_LIST_BYTES, CODE_LISTS, PICTURE, SEGMENT
 from feedline.caches.store import NO_STORE, has_room, locate
-from feedline.backends.cpu.gather import plane_bytes
 from feedline.codecs.jpeg.canvas import mcus_under
 from feedline.codecs.jpeg.coefficients import ZIGZAG
 from feedline.codecs.jpeg.decoder import SeekPoints, open_scan, position_of, predictor_of, restart_position
