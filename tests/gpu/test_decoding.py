@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from feedline import types
+from feedline.backends.cuda.linking import Linker
 from feedline.caches.store import put
 from feedline.core.digest import digest
 from feedline.core.errors import BadSamples
@@ -224,6 +225,19 @@ def test_wrong_seek_points_stay_in_bounds(device, interval):
         windows = windows_of(contents, random)
         assert on_device(device, contents, windows, caches)[0].shape == on_cpu(contents, windows)[0].shape
     assert caches.stores["index"].stats()["misses"] == 0
+
+
+def test_bodies_give_the_same_in_plain_python():
+    """As under the CUDA simulator, where NumPy's narrow integers would overflow."""
+    linker, device = Linker(lambda function: function, {}), HostDevice()
+
+    def launch(body, samples, items, *arguments):
+        for sample, item in itertools.product(range(samples), range(items)):
+            linker.link(body)(sample, item, *arguments)
+
+    device.launch = launch
+    contents = [oriented(6, subsampling=2, quality=95), oriented(3, subsampling=0, restart_marker_blocks=5)]
+    assert check(device, contents, np.array([[20, 50, 10, 40]] * 2), caches_of()) == [0, 1]
 
 
 def test_bodies_compile_for_a_gpu():

@@ -17,8 +17,10 @@ import numpy as np
 _REMEMBERED = 5  # batches: their median ignores a compilation or a stall
 _TRIAL_SHARE, _TRIAL_EVERY = 1 / 16, 16
 """Now and then the host gets at least this much, or its cost would never be measured again."""
-_UNNOTICED = 0.05
+_UNNOTICED = 0.02
 """A shorter wait, as a part of the host's time, means that the device had finished already."""
+_BOLDNESS = 0.9
+"""Its time is then unknown. Each such batch in a row shrinks the guess by this, until there is a wait again."""
 
 
 class Timing(NamedTuple):
@@ -34,6 +36,7 @@ class Balance:
 
     def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
         self.clock, self._batches = clock, itertools.count()
+        self._guess = 1.0
         self._costs: tuple[collections.deque[float], ...] = tuple(
             collections.deque(maxlen=_REMEMBERED) for _ in range(3)
         )
@@ -43,10 +46,9 @@ class Balance:
         if timing.host_pixels > 0:
             host.append(timing.host / timing.host_pixels)
         if timing.device_pixels > 0:
-            # If it finished unseen, guess that it took half the time. Should that be too little, a wait will say so.
-            busy = timing.host + timing.waiting if timing.waiting > _UNNOTICED * timing.host else timing.host / 2
+            self._guess = 1.0 if timing.waiting > _UNNOTICED * timing.host else self._guess * _BOLDNESS
             staging.append(timing.staging / timing.device_pixels)
-            device.append(busy / timing.device_pixels)
+            device.append(self._guess * (timing.host + timing.waiting) / timing.device_pixels)
 
     def _device_share(self) -> float:
         is_trial = next(self._batches) % _TRIAL_EVERY == 0

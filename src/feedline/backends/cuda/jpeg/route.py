@@ -23,6 +23,7 @@ from feedline.plan.composition import Composition
 from feedline.types import BGR
 
 _FILES_PER_THREAD = 4
+_PIXELS_PER_THREAD = 4  # so that loading a picture's record is a small part of the work
 
 
 class _Staged(NamedTuple):
@@ -92,6 +93,6 @@ def _launch(device: Device, staged: _Staged, is_bgr: bool, pixels: Buffer) -> Bu
     device.launch(read_segment, count, threads, pictures, segments, words, tables, coefficients, failures)
     threads = _threads_for(table["blocks"])
     device.launch(transform_blocks, count, threads, threads, pictures, wide_coefficients, wide_samples, failures)
-    threads = _threads_for(table["height"] * table["width"])
+    threads = -(-_threads_for(table["height"] * table["width"]) // _PIXELS_PER_THREAD)
     device.launch(finish_pixels, count, threads, threads, pictures, samples, int(is_bgr), pixels)
     return failures
