@@ -54,6 +54,10 @@ def _word(words: Buffer, index: Any, last: Any) -> Any:
     return np.int64(words[min(index, last)])
 
 
+def _predictors(segment: Any) -> tuple[Any, Any, Any]:
+    return np.int64(segment["luma"]), np.int64(segment["cb"]), np.int64(segment["cr"])
+
+
 def read_segment(
     sample: int,
     item: int,
@@ -68,8 +72,9 @@ def read_segment(
     picture, (code_lists, lookups, multipliers) = pictures[sample], tables
     if item >= picture["segments"]:
         return
-    segment, blocks = segments[picture["first_segment"] + item], np.int64(picture["blocks_per_mcu"])
-    luma, cb, cr = np.int64(segment["luma"]), np.int64(segment["cb"]), np.int64(segment["cr"])
+    segment = segments[picture["first_segment"] + item]
+    blocks: Any = np.int64(picture["blocks_per_mcu"])
+    luma, cb, cr = _predictors(segment)
     first = picture["first_block"] + blocks * segment["mcu"]
     block, end = first - blocks * segment["skipped"], first + blocks * segment["kept"]
     position, last_word, last_luma = np.int64(segment["position"]), picture["last_word"], max(blocks - 3, 0)

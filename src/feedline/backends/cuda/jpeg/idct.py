@@ -78,9 +78,9 @@ def _store_row(samples: Buffer, at: Any, row: Eight) -> bool:
     return np.int32(left | (e + PLAUSIBLE) | (f + PLAUSIBLE) | (g + PLAUSIBLE) | (h + PLAUSIBLE)) & -2 * PLAUSIBLE == 0
 
 
-def _destination(picture: Any, block: int) -> tuple[Any, Any]:
+def _destination(picture: Any, block: Any) -> tuple[Any, Any]:
     """Where a block's first row goes, and the step to its next, in words of eight samples."""
-    across, down, mcus_across = np.int64(picture["across"]), picture["down"], np.int64(picture["mcus_across"])
+    across, down, mcus_across = picture["across"], picture["down"], np.int64(picture["mcus_across"])
     mcu, within_mcu = split(block, picture["blocks_per_mcu"])
     row, column = split(mcu, picture["mcus_across"])
     if within_mcu >= across * down:
