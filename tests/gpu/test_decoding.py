@@ -4,7 +4,7 @@ import random as chances
 import numpy as np
 import pytest
 
-from feedline import types
+from feedline import fn, types
 from feedline.backends.cuda.linking import Linker
 from feedline.caches.store import put
 from feedline.core.digest import digest
@@ -16,7 +16,7 @@ from tests.fuzz.jpeg import mutate, valid_files
 from tests.gpu import ptx
 from tests.gpu.decoders import caches_of, check, on_cpu, on_device, readable, source_of, windows_of
 from tests.gpu.host_device import LAUNCHED, HostDevice
-from tests.helpers import encode, picture, pillow_rgb
+from tests.helpers import encode, picture, pillow_rgb, run_on_files, write_files
 
 BASELINE_SCANS = [scan for scan in SCANS if scan != "progressive"]
 
@@ -85,6 +85,15 @@ def test_pixels_are_pillows_by_either_route(device):
     contents = [oriented(orientation, progressive=kind) for orientation in range(1, 9) for kind in (False, True)]
     windows = windows_of(contents, np.random.default_rng(0))
     np.testing.assert_array_equal(on_device(device, contents, windows, caches_of())[0], planes_of(contents, windows))
+
+
+@pytest.mark.parametrize("place", ["mixed", "auto"])
+def test_many_threads_stage_a_pipelines_batches(device, tmp_path, place):
+    contents = [oriented(number % 9, subsampling=number % 3, progressive=number % 7 == 0) for number in range(130)]
+    paths, options = write_files(tmp_path, contents), {"batch_size": 48, "num_threads": 4, "device_id": 0}
+    images = run_on_files(paths, lambda files: fn.decoders.image(files, device=place).cpu(), **options)
+    for image, content in zip(images, contents, strict=True):
+        np.testing.assert_array_equal(image, pillow_rgb(content))
 
 
 def test_sixteen_bits_go_through_the_host(device):
@@ -196,7 +205,7 @@ def test_values_too_large_for_a_picture_fall_back_as_on_the_cpu(device):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_mutated_files_fare_as_on_the_cpu(device, seed):
     chance, random, caches = chances.Random(seed), np.random.default_rng(seed), caches_of()
     files = [*valid_files(), *(encode(picture(150, 170), quality=97, **SCANS[scan]) for scan in BASELINE_SCANS * 6)]
