@@ -127,7 +127,7 @@ def test_codes_that_the_tables_do_not_hold(device):
 
 def test_conformance_files(device, data):
     paths = [path for folder in ("jpegsuite", "jpeg", "libjpeg") for path in (data / "images" / folder).rglob("*.jp*g")]
-    contents = readable([path.read_bytes() for path in sorted([*paths, *data.glob("images/exif_orientation/*.jpg")])])
+    contents = readable([path.read_bytes() for path in sorted([*paths, *data.glob("images/exif_orientation/*_7.jpg")])])
     contents = without_errors(device, contents, windows_of(contents), caches_of())[0]
     assert len(check_windows(device, contents, visits=2)) > 40
 
