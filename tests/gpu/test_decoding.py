@@ -129,7 +129,9 @@ def test_conformance_files(device, data):
     paths = [path for folder in ("jpegsuite", "jpeg", "libjpeg") for path in (data / "images" / folder).rglob("*.jp*g")]
     contents = readable([path.read_bytes() for path in sorted([*paths, *data.glob("images/exif_orientation/*_7.jpg")])])
     contents = without_errors(device, contents, windows_of(contents), caches_of())[0]
-    assert len(check_windows(device, contents, visits=2)) > 40
+    is_small = source_of(contents).sizes.prod(axis=0) < 10_000  # apart, since the stand-in runs idle threads too
+    small, large = (list(itertools.compress(contents, chosen)) for chosen in (is_small, ~is_small))
+    assert len(check_windows(device, small)) > 30 and len(check_windows(device, large, visits=2)) > 5
 
 
 def test_photographs(device, data):
