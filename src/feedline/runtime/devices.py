@@ -5,7 +5,9 @@ import os
 
 from feedline.backends.cuda import opening
 from feedline.backends.cuda.device import Device
+from feedline.backends.cuda.jpeg.staging import stage_files
 from feedline.core.errors import PipelineError
+from feedline.core.jit import prepare
 from feedline.graph.inputs import DecodeOp
 from feedline.plan.planner import Plan
 
@@ -30,4 +32,6 @@ def choose_device(plan: Plan, device_id: int | None) -> Device | None:
     for op in plan.off_the_cpu:
         if isinstance(op, DecodeOp) and op.draft:
             raise PipelineError(f"`draft` decodes on the CPU only. Leave `device` out, and add .gpu().\n  in {op.call}")
+        if isinstance(op, DecodeOp):
+            prepare(stage_files)
     return device

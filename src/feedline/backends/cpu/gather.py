@@ -143,12 +143,17 @@ def gather(source: Strided, window: Window, channels: int, item: int, planes: Pl
             _copy_row(start + channel * source.channel, source.column, target + channel * planes.plane, width, item)
 
 
+@inline
+def luma_of(red: Lanes, green: Lanes, blue: Lanes) -> Lanes:
+    """Pillow's ITU-R 601 luma, of vectors or of numbers. It keeps greys."""
+    return red * 19595 + green * 38470 + blue * 7471 + 0x8000 >> 16
+
+
 @routine
 def to_grey(colour: Planes, window: Window, grey: Planes) -> None:
-    """Pillow's ITU-R 601 luma."""
     for y in range(window.top, window.bottom):
         for x in range(window.left, window.right, 8):
             at = colour.origin + y * colour.row + x
             red, green, blue = load_u8x8(at), load_u8x8(at + colour.plane), load_u8x8(at + 2 * colour.plane)
-            luma = to_i32(red) * 19595 + to_i32(green) * 38470 + to_i32(blue) * 7471 + 0x8000 >> 16
+            luma = luma_of(to_i32(red), to_i32(green), to_i32(blue))
             store(grey.origin + y * grey.row + x, to_u8(luma))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.backends.cpu.gather import luma_of
 from feedline.backends.cuda.device import Buffer
 from feedline.backends.cuda.scalars import split
 from feedline.codecs.jpeg.colour import (
@@ -70,7 +71,7 @@ def finish_pixels(
         red, green, blue = _rgb(picture, samples, picture["y"] + down, picture["x"] + across)
         at = picture["target"] + pixel
         if picture["channels"] == 1:
-            target[at] = red * 19595 + green * 38470 + blue * 7471 + 0x8000 >> 16  # Pillow's luma; it keeps greys
+            target[at] = luma_of(red, green, blue)
         else:
             first, last = (blue, red) if is_bgr else (red, blue)
             target[at], target[at + plane], target[at + 2 * plane] = first, green, last
