@@ -1,6 +1,6 @@
 """The operators."""
 
-from feedline.fn import arithmetic, decoders, io, noise, random, readers, sample
+from feedline.fn import arithmetic, decoders, experimental, io, noise, random, readers, sample
 from feedline.fn.annotating import (
     as_boxes,
     as_instance_masks,
@@ -87,6 +87,7 @@ __all__ = [
     "equalize",
     "erase",
     "erode",
+    "experimental",
     "exposure",
     "external_source",
     "fish_eye",

@@ -147,5 +147,5 @@ def subscript(data: Node, key: Any) -> Node:
             layout += data.spec.layout[axis : axis + 1]
         elif length is not None and not -length <= part < length:
             raise PipelineError(f"the index {part} is outside {data.spec}.")
-    spec = Spec(data.spec.dtype, tuple(shape), layout, levels=data.spec.levels)
+    spec = Spec(data.spec.dtype, tuple(shape), layout, levels=data.spec.levels, span=data.spec.span)
     return each(spec, lambda values: values[(slice(None), *parts)].copy(), data)

@@ -111,15 +111,26 @@ def water(
 
 
 def _jittered(image: Pixels, x: Any, y: Any, *, degree: Any) -> tuple[Any, Any]:
-    return tuple(place + np.floor(degree * image.uniform()) - np.floor(degree * 0.5) for place in (x, y))
+    moved = (place + np.floor(degree * image.uniform()) - np.floor(degree * 0.5) for place in (x, y))
+    return tuple(np.maximum(place, 0.5) for place in moved)
 
 
 @stages
 def jitter(
-    image: Picture, *, nDegree: Annotated[PerSample[int], Limits(1, 1 << 16, whole=True)] = 2, mask: Real = 1
+    image: Picture,
+    *,
+    nDegree: Annotated[PerSample[int], Limits(1, 1 << 16, whole=True)] = 2,
+    interp_type: InterpType = INTERP_NN,
+    fill_value: Colour = 0,
+    mask: Real = 1,
 ) -> Map:
-    """Each pixel shows a random one of the `nDegree` × `nDegree` about it. A sample whose `mask` is 0 is left alone."""
-    return Map(_jittered, {"degree": nDegree}, border="replicate", where=np.not_equal(mask, 0))
+    """Each pixel shows a random one of the `nDegree` × `nDegree` about it. A sample whose `mask` is 0 is left alone.
+
+    As in DALI, the top and left edges repeat, and `fill_value` lies past the others. Moves are by whole pixels, so
+    every `interp_type` gives the same.
+    """
+    InterpType(interp_type)
+    return Map(_jittered, {"degree": nDegree}, fill=fill_value, where=np.not_equal(mask, 0))
 
 
 @mapping

@@ -46,7 +46,7 @@ def color_space_conversion(image: Pixels, *, image_type: ImageType = RGB, output
     for name, value in (("image_type", image_type), ("output_type", output_type)):
         one_of_these(name, value, RGB, BGR, GRAY, YCbCr)
     require_channels(image.channels, 1 if image_type is GRAY else 3)
-    pixel, zeros = image.pixel, _STUDIO_ZEROS * image.white
+    pixel, zeros = image.pixel, _STUDIO_ZEROS * image.white if YCbCr in (image_type, output_type) else 0
     if image_type is output_type:
         return pixel
     if image_type is YCbCr:

@@ -57,7 +57,8 @@ def _select(which: Node, options: Sequence[Any]) -> Any:
         return Ragged.from_arrays([np.asarray(sample, dtype) for sample in chosen])
 
     levels = all(spec.levels for spec in specs)
-    spec = dataclasses.replace(specs[0], dtype=dtype, shape=common_shape(specs), levels=levels)
+    span = specs[0].span if len({spec.is_normalised for spec in specs}) == 1 else None
+    spec = dataclasses.replace(specs[0], dtype=dtype, shape=common_shape(specs), levels=levels, span=span)
     result = gated(which, options, spec)
     return batch_wide(spec, select, which, *options) if result is None else result
 

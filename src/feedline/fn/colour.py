@@ -56,10 +56,12 @@ def color_twist(
     saturation: Real = 1,
     contrast: Real = 1,
     brightness: Real = 1,
+    image_type: ImageType = RGB,
     dtype: DTypeLike | None = None,
 ) -> Tone:
-    """DALI's, on RGB: turn YIQ's chroma by `hue` degrees and scale it, then scale about mid-grey and about black."""
-    return _twist(image, dtype, hue, saturation, brightness * contrast, brightness * _grey(image) * (1 - contrast))
+    """DALI's: turn YIQ's chroma by `hue` degrees and scale it, then scale about mid-grey and about black."""
+    twist = _twist(image, dtype, hue, saturation, brightness * contrast, brightness * _grey(image) * (1 - contrast))
+    return _in_order(twist, image_type)
 
 
 def _in_order(twist: Tone, image_type: ImageType) -> Tone:

@@ -68,7 +68,7 @@ def crop_window(
     return window(size, axes[0], axes[1], out_of_bounds_policy, fill_values)
 
 
-crop = warp(crop_window, name="crop")
+crop = warp(crop_window, name="crop", takes_dtype=True)
 
 
 @warp

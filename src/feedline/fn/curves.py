@@ -68,11 +68,11 @@ def lookup_table(
     table = convert(numbers, wanted)
     if spec.is_image and spec.dtype == np.uint8 and wanted.name in PIXEL_TYPES and spec.picture_shape()[2]:
         result = staged(_looked_up, data, table=table, p=p, seed=seed)
-        result.spec = dataclasses.replace(result.spec, levels=spec.levels and wanted == np.uint8)
+        result.spec = dataclasses.replace(result.spec, levels=spec.levels and wanted == np.uint8, span=None)
         return result
     if p is not None:
         raise PipelineError("takes `p` only for uint8 images. Use fn.cond.")
-    result_spec = dataclasses.replace(spec, dtype=wanted, levels=False)
+    result_spec = dataclasses.replace(spec, dtype=wanted, levels=False, span=None)
     return each(result_spec, lambda found: table[np.minimum(found.astype(np.uint64), _KEYS)], data)  # negatives wrap
 
 

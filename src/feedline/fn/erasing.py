@@ -72,7 +72,8 @@ def erase(
 def _with_noise(image: Pixels, *, patch: Any) -> Any:
     top, left, height, width = patch
     is_inside = (image.y >= top) & (image.y < top + height) & (image.x >= left) & (image.x < left + width)
-    noise = np.floor(image.uniform(True) * (image.white + 1)) if image.white > 1 else image.normal(True)
+    has_levels = not image.is_normalised and image.white > 1
+    noise = np.floor(image.uniform(True) * (image.white + 1)) if has_levels else image.normal(True)
     return np.where(is_inside, noise, image.pixel)
 
 

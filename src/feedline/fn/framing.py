@@ -29,7 +29,9 @@ def _scaled(image: Size, factor: Numbers, interp_type: InterpType) -> Warp:
 
 
 def _frame(size: Numbers) -> Size:
-    return Size(*np.trunc(several("size", size, 2)))
+    sides = several("size", size, 2)
+    refuse(np.isinf(sides).any(axis=0), "its size must be finite")
+    return Size(*np.trunc(sides))
 
 
 @warp

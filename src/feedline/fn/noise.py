@@ -50,7 +50,8 @@ def salt_and_pepper(
 
     Salt is white, and pepper the type's lowest value; for floats that are not 8-bit levels, they are 1 and -1.
     """
-    lowest = 0 if image.white == 255 else np.iinfo(image.dtype).min if image.is_integer else -1
-    salt = image.as_stored(image.white if salt_val is None else salt_val)
+    white = 1 if image.is_normalised else image.white
+    lowest = 0 if white == 255 else np.iinfo(image.dtype).min if image.is_integer else -1
+    salt = image.as_stored(white if salt_val is None else salt_val)
     pepper, unit = image.as_stored(lowest if pepper_val is None else pepper_val), image.uniform(per_channel)
     return np.where(unit < prob * salt_vs_pepper, salt, np.where(unit < prob, pepper, image.pixel))

@@ -1,5 +1,6 @@
 """Subtracting a mean and dividing by a deviation."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -38,6 +39,13 @@ def _standardise(
     return Tone(dtype, scale / spread, shift - centre * scale / spread)
 
 
+def _about(result: Node, mean: Any, scale: float, shift: float) -> Node:
+    """Where the graph shows no more, values from which a mean was taken lie within about two deviations of `shift`."""
+    if result.spec.span is None and (nodes_in(mean) or np.max(mean) > 0):
+        result.spec = dataclasses.replace(result.spec, span=(shift - 2 * abs(scale), shift + 2 * abs(scale)))
+    return result
+
+
 def _padded_channels(size: Size, *, channels: int) -> Warp:
     return Warp(Axis(size.height), Axis(size.width), fill=np.zeros((1, 1)), channels=channels)
 
@@ -72,6 +80,7 @@ def crop_mirror_normalize(
     _check_units(images, mean, std)
     scale, shift = real_number("scale", scale), real_number("shift", shift)
     images = toned(_standardise, images, mean=mean, deviation=std, scale=scale, shift=shift, dtype=wanted)
+    images = _about(images, mean, scale, shift)
     if any(extent is not None for extent in (crop, crop_h, crop_w)):
         position = {"crop_pos_x": crop_pos_x, "crop_pos_y": crop_pos_y, "rounding": rounding}
         outside = {"out_of_bounds_policy": out_of_bounds_policy, "fill_values": fill_values}
@@ -155,14 +164,14 @@ def normalize(
         and wanted.name in PIXEL_TYPES
         and all(is_per_channel(spec_of(value).shape, data.spec) for value in (mean, stddev))
     ):
-        return toned(_standardise, data, mean=mean, deviation=stddev, **settings)
+        return _about(toned(_standardise, data, mean=mean, deviation=stddev, **settings), mean, scale, shift)
 
     def apply(*operands: np.ndarray) -> np.ndarray:
         values, centre, deviation = aligned(operands)
         refuse(anywhere(deviation <= 0), "the standard deviation must be more than 0")
         return convert((values.astype(np.float64) - centre) * (scale / deviation) + shift, wanted)
 
-    return each(broadcast_spec(wanted, [data, mean, stddev]), apply, data, mean, stddev)
+    return _about(each(broadcast_spec(wanted, [data, mean, stddev]), apply, data, mean, stddev), mean, scale, shift)
 
 
 def _along_channels(data: Node, value: Any) -> Any:

@@ -67,7 +67,7 @@ def _given_size(size: Numbers) -> Size | None:
     return None if size is None else Size(*np.rint(size.T))
 
 
-@stages
+@functools.partial(stages, takes_dtype=True)
 def rotate(
     image: Picture,
     draws: Draws,
@@ -103,7 +103,7 @@ def _check_count(matrix: np.ndarray, rows: int) -> None:
         raise PipelineError(f"`matrix` must be {rows}×3 numbers, not {matrix.shape[1]}.")
 
 
-@functools.partial(stages, positional=["matrix"])
+@functools.partial(stages, positional=["matrix"], takes_dtype=True)
 def warp_affine(
     image: Picture,
     *,

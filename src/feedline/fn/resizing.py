@@ -1,5 +1,6 @@
 """Resizing, with the sizes of torchvision and the filters of Pillow."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,11 +9,11 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.cropping import random_window
 from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, scalar, several
-from feedline.graph.families import warp_with_hints
+from feedline.graph.families import warp
 from feedline.graph.pictures import Axis, Filter, Size, Warp
 from feedline.types import INTERP_LINEAR, INTERP_TRIANGULAR, InterpType
 
-_resizer = warp_with_hints(("minibatch_size", "temp_buffer_hint"))
+_resizer = functools.partial(warp, hints=("minibatch_size", "temp_buffer_hint"), takes_dtype=True)
 
 
 def _filter(
@@ -103,6 +104,7 @@ def resize(
     sides = [np.zeros(1) if side is None else scalar("resize_x and resize_y", side) for side in (resize_y, resize_x)]
     asked = Size(*(sides if both is None else several("size", both, 2)))
     refuse((asked.height == 0) & (asked.width == 0), "no size is given: pass `size`, `resize_shorter` or the like")
+    refuse(np.isinf(asked.height) | np.isinf(asked.width), "its size must be finite")
 
     origin, extent = _region(image, roi_start, roi_end, roi_relative)
     target = Size(*(np.where(side == 0, 0.0, np.maximum(np.rint(np.abs(side)), 1.0)) for side in asked))

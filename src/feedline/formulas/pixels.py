@@ -19,6 +19,7 @@ class Format(NamedTuple):
     channels: int
     planar: bool = False
     white: float = 255
+    is_normalised: bool = False
 
     @property
     def kind(self) -> Kind:
@@ -47,14 +48,23 @@ class Pixels:
             itertools.count(1 + (picture - SOURCE << 16)),
         )
         self.channels, self.dtype = form.channels, form.dtype
-        self.white = form.white
-        """The brightest level: 255 for 8-bit pixels, whatever their dtype now; 1 for other floats."""
+        self.is_normalised = form.is_normalised
         self.is_integer = form.kind is not Kind.REAL
         self.x, self.y = (self._leaves(name, Kind.INT, None).astype(np.float32) for name in "xy")
         """The output pixel's column and row, from 0."""
         self.width, self.height = (
             self._leaves(name, Kind.INT, picture).astype(np.float32) for name in ("width", "height")
         )
+
+    @property
+    def white(self) -> float:
+        """The brightest level: 255 for 8-bit pixels, whatever their dtype now; 1 for other floats."""
+        if self.is_normalised:
+            raise PipelineError(
+                "needs floats from 0 to 1, or 8-bit levels, but this image has been normalised or scaled to another "
+                "range. Apply it before that step."
+            )
+        return self._form.white
 
     def _leaves(self, name: str, kind: Kind, *details: Any) -> Any:
         return Value(self._tape, [self._tape.add(Instruction(name, kind, (), detail)) for detail in details])

@@ -11,10 +11,10 @@ from feedline.formulas.sampling import Border
 from feedline.graph.arguments import Colour, Fraction, notes_of, one_of_these, own_parameters, varies
 from feedline.graph.node import Node
 from feedline.graph.pictures import picture_shape, toned, warped
-from feedline.graph.stage_ops import staged
+from feedline.graph.stage_ops import retyped, staged
 from feedline.graph.stages import Formula, Map, Picture
 from feedline.graph.tracing import operator
-from feedline.types import INTERP_LINEAR, InterpType
+from feedline.types import INTERP_LINEAR, DTypeLike, InterpType
 
 Function = Callable[..., Any]
 _KEYWORD, _EITHER = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -26,11 +26,13 @@ def _operator(
     hints: Collection[str] = (),
     positional: Collection[str] = (),
     name: str | None = None,
+    takes_dtype: bool = False,
 ) -> Function:
     own = own_parameters(function)
     leading = [name for name, part in own.items() if name in positional or "picture" in notes_of(part)]
     leading.sort(key=lambda name: own[name].default is not inspect.Parameter.empty)
-    kinds = {"p": Fraction, "seed": int | None}
+    kinds = ({"dtype": DTypeLike | None} if takes_dtype else {}) | {"p": Fraction, "seed": int | None}
+    make = functools.partial(retyped, make) if takes_dtype else make
     common = {name: inspect.Parameter(name, _KEYWORD, default=None, annotation=kind) for name, kind in kinds.items()}
     images = inspect.Parameter("images", _EITHER, annotation=Node)
     parameters = [images, *(own.pop(name).replace(kind=_EITHER) for name in leading), *(own | common).values()]
@@ -45,14 +47,14 @@ def _operator(
 
 
 def warp(
-    function: Function, hints: Collection[str] = (), name: str | None = None, positional: Collection[str] = ()
+    function: Function,
+    hints: Collection[str] = (),
+    name: str | None = None,
+    positional: Collection[str] = (),
+    takes_dtype: bool = False,
 ) -> Function:
     """Of a function from a `Size`, and optionally `draws`, to a `Warp` or to several in turn."""
-    return _operator(warped, function, hints, positional, name)
-
-
-def warp_with_hints(hints: Collection[str]) -> Callable[[Function], Function]:
-    return functools.partial(warp, hints=hints)
+    return _operator(warped, function, hints, positional, name, takes_dtype)
 
 
 def recoloured(function: Function, images: Node, **arguments: Any) -> Node:
@@ -69,9 +71,9 @@ def tone(function: Function, positional: Collection[str] = ()) -> Function:
     return _operator(recoloured, function, positional=positional)
 
 
-def stages(function: Function, positional: Collection[str] = ()) -> Function:
+def stages(function: Function, positional: Collection[str] = (), takes_dtype: bool = False) -> Function:
     """Of a function from a `Picture`, and optionally `draws`, to a stage or a list of them."""
-    return _operator(staged, function, positional=positional)
+    return _operator(staged, function, positional=positional, takes_dtype=takes_dtype)
 
 
 def _formula_operator(

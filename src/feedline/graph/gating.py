@@ -16,7 +16,7 @@ def _can_be_gated(op: Any) -> bool:
     if not isinstance(op, PictureOp) or op.placement is not None or op.arguments.pictures:
         return False
     before, after = op.inputs[0].spec, op.outputs[0].spec
-    return (before.storage, before.white) == (after.storage, after.white)
+    return (before.storage, before.white, before.is_normalised) == (after.storage, after.white, after.is_normalised)
 
 
 def _lineage(node: Node) -> list[Node]:

@@ -10,10 +10,19 @@ import numpy as np
 
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
-from feedline.graph.arguments import Arguments, Numbers, by_channel, own_seed, per_sample, scalar, unknown_batch
+from feedline.graph.arguments import (
+    Arguments,
+    Numbers,
+    anywhere,
+    by_channel,
+    own_seed,
+    per_sample,
+    scalar,
+    unknown_batch,
+)
 from feedline.graph.node import Node, Op
 from feedline.graph.params import RandomOp, each
-from feedline.graph.spec import Spec, in_layout
+from feedline.graph.spec import Span, Spec, in_layout
 from feedline.graph.stages import Size
 from feedline.types import INTERP_NN, InterpType
 
@@ -53,6 +62,13 @@ class Tone(NamedTuple):
     """Instead of those: for each of three channels, its share of each of the three, and a constant."""
     keeps_range: bool = False
     """Whether white is still the level that it was."""
+
+    def applied_to(self, span: Span | None) -> Span | None:
+        if span is None or self.keeps_range:
+            return span
+        with np.errstate(invalid="ignore"):
+            ends = [end * by_channel(self.gain) + by_channel(self.bias) for end in span]
+        return (float(np.min(ends)), float(np.max(ends))) if np.isfinite(ends).all() else None
 
     def only(self, chosen: np.ndarray | None) -> "Tone":
         """For these samples; the rest change only their type."""
@@ -198,6 +214,8 @@ class WarpOp(PictureOp):
         return warp
 
     def describe(self, size: Size, draws: Draws, arguments: dict[str, Any]) -> tuple[Warp, ...]:
+        for name in () if draws.is_rehearsal else self.arguments.nodes:
+            refuse(anywhere(np.isnan(arguments[name])), f"`{name}` is not a number")
         result = self._call(size, draws, arguments)
         return (result,) if isinstance(result, Warp) else result
 
@@ -214,8 +232,8 @@ class ToneOp(PictureOp):
         if self.mixes_channels and (channels != 3 or not images.spec.is_pixels):
             raise PipelineError(f"needs an image of three channels, not {images.spec}.")
         levels = images.spec.levels and (tone.keeps_range or bool(np.all(tone.gain == 1) and np.all(tone.bias == 0)))
-        spec = dataclasses.replace(images.spec, dtype=tone.dtype, layout=images.spec.picture_layout, levels=levels)
-        self._start(images, spec)
+        span, layout = tone.applied_to(images.spec.known_span), images.spec.picture_layout
+        self._start(images, dataclasses.replace(images.spec, dtype=tone.dtype, layout=layout, levels=levels, span=span))
 
     def describe(self, size: Size, draws: Draws, arguments: dict[str, Any]) -> tuple[Tone]:
         return (self._call(self._source, draws, arguments) if self._takes_spec else self.function(**arguments),)

@@ -3,7 +3,7 @@
 import base64
 import enum
 import os
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -20,6 +20,8 @@ def dump_graph(outputs: Any) -> dict[str, Any]:
     calls = []
     for call in numbers:
         try:
+            if callable(function := call.arguments.get("function")):  # even a type, which would pass for a dtype
+                _refuse(function)
             arguments = {name: _dump(value, numbers) for name, value in call.arguments.items()}
         except PipelineError as error:
             raise PipelineError(f"{error}\n  in {call}") from None
@@ -61,6 +63,10 @@ def _dump(value: Any, numbers: dict[Call, int]) -> Any:
             return np.dtype(value).name
     if value is Ellipsis:
         return {"ellipsis": None}
+    _refuse(value)
+
+
+def _refuse(value: Any) -> NoReturn:
     kind = "a Python callable" if callable(value) else f"a {type(value).__name__}"
     raise PipelineError(f"A pipeline that holds {kind} cannot be serialised. Pickle it, or share its source.")
 

@@ -13,6 +13,10 @@ from feedline.core.dtypes import PIXEL_TYPES
 from feedline.core.errors import PipelineError
 
 _PICTURE_LAYOUTS = ("HWC", "CHW", "HW")
+_NEARLY_UNIT = (-0.25, 1.5)
+"""Floats that stay within this count as running from 0 to 1."""
+
+Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Spec:
     """If it is a mask of class indices, what shows outside it."""
     immovable: bool = False
     """Whether it has coordinates that no operator can move."""
+    span: Span | None = None
+    """Roughly the least and the most that scaling and shifting have made of black and white, if the graph shows it."""
 
     @property
     def is_mask(self) -> bool:
@@ -63,6 +69,17 @@ class Spec:
     def white(self) -> float:
         """The brightest level: 255 for 8-bit pixels, whatever their dtype now; 1 for other floats."""
         return 255 if self.levels else np.iinfo(self.dtype).max if self.dtype.kind in "iu" else 1
+
+    @property
+    def known_span(self) -> Span | None:
+        return (0, 255) if self.levels else self.span
+
+    @property
+    def is_normalised(self) -> bool:
+        """Whether they are floats that plainly do not run from 0 to `white`."""
+        if self.span is None or self.white != 1:
+            return False
+        return self.span[0] < _NEARLY_UNIT[0] or self.span[1] > _NEARLY_UNIT[1]
 
     @property
     def storage(self) -> tuple[np.dtype, bool, int | None]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core.dtypes import PIXEL_TYPES
 from feedline.core.errors import PipelineError
 from feedline.core.random import Draws
 from feedline.formulas.pixels import Format
@@ -27,7 +28,7 @@ from feedline.graph.stages import (
     format_of,
     size_after,
 )
-from feedline.types import INTERP_NN
+from feedline.types import INTERP_NN, DTypeLike, numpy_dtype
 
 
 def _check_known_channels(spec: Spec) -> None:
@@ -109,6 +110,25 @@ class StageOp(PictureOp):
 
 def unchanged(*, dtype: np.dtype) -> Tone:
     return Tone(dtype)
+
+
+def retyped(
+    make: Callable[..., Node],
+    function: Callable[..., Any],
+    images: Node,
+    dtype: DTypeLike | None = None,
+    **arguments: Any,
+) -> Node:
+    """Geometry with an output type. The work is done in the wider of the two, so that nothing is rounded twice."""
+    picture_shape(images)
+    own = images.spec.dtype
+    if dtype is None or (wanted := numpy_dtype(dtype)) == own:
+        return make(function, images, **arguments)
+    if not images.spec.is_pixels or wanted.name not in PIXEL_TYPES:
+        raise PipelineError(f"cannot make {wanted} of {own}. Follow it with fn.cast.")
+    if np.can_cast(own, wanted):
+        return make(function, toned(unchanged, images, dtype=wanted), **arguments)
+    return toned(unchanged, make(function, images, **arguments), dtype=wanted)
 
 
 def _widened(value: Any) -> Any:

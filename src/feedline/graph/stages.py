@@ -30,7 +30,7 @@ class Size(NamedTuple):
 def format_of(spec: Spec) -> Format:
     channels = spec.picture_shape()[2]
     assert channels is not None
-    return Format(spec.dtype, channels, spec.picture_layout == "CHW" and channels > 1, spec.white)
+    return Format(spec.dtype, channels, spec.picture_layout == "CHW" and channels > 1, spec.white, spec.is_normalised)
 
 
 class Picture(NamedTuple):
