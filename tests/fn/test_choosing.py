@@ -111,7 +111,7 @@ STEPS = [
     lambda x: fn.invert(x),
     lambda x: fn.blend(x, fn.flip(x)),
     lambda x: fn.flip({"image": x, "other": x}, p=0.5)["other"],
-    lambda x: x * 0.5 if x.spec.dtype == np.float32 else fn.rand_augment(x),
+    lambda x: x / x.spec.white if x.spec.dtype == np.float32 else fn.rand_augment(x),
 ]
 SOURCES = [
     lambda x: x,
@@ -185,3 +185,11 @@ def test_choices_are_stored(tmp_path):
     expected = pipeline.run()[0]
     for copy in copies:
         assert_same(copy.run()[0], expected)
+
+
+def test_functions_and_results_are_not_taken_for_each_other():
+    images = given([noise((8, 9, 3))], "HWC")
+    with pytest.raises(PipelineError, match="not functions"):
+        fn.one_of([fn.fog, fn.rain])
+    with pytest.raises(PipelineError, match="not their results"):
+        fn.random_order(images, [fn.fog(images)])

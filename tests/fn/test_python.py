@@ -315,3 +315,9 @@ def test_it_pickles_midway_but_is_not_serialised():
     assert_same(pickle.loads(pickle.dumps(pipeline)).run()[0], pipeline.run()[0])
     with pytest.raises(PipelineError, match="a Python callable cannot be serialised"):
         pipeline.serialize()
+
+
+def test_a_type_as_the_function_is_not_stored_as_a_dtype():
+    node = fn.python_function(fn.readers.arrays(np.arange(4)), function=np.float32)
+    with pytest.raises(PipelineError, match="Python callable"):
+        pipeline_of(node).serialize()

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import stats
 from torchvision.transforms import v2
 
-from feedline import DataError, fn, types
+from feedline import DataError, PipelineError, fn, types
 from tests.fn import references as ref
 from tests.fn.cases import warps
 from tests.fn.cases.kinds import probed
@@ -195,3 +195,26 @@ def test_maps_of_two_sizes_fail_their_sample():
 )
 def test_mistakes(mistake, message):
     assert_refused(mistake, message)
+
+
+@pytest.mark.parametrize(
+    ("operator", "name", "value", "others"),
+    [
+        (fn.flip, "horizontal", np.nan, {}),
+        (fn.flip, "vertical", np.nan, {}),
+        (fn.crop_mirror_normalize, "mirror", np.nan, {}),
+        (fn.crop_or_pad, "fill_values", np.nan, {"size": 80}),
+        (fn.letterbox, "fill_values", np.nan, {"size": 80}),
+        (fn.pad, "fill_value", np.nan, {}),
+        (fn.resize, "size", np.inf, {}),
+        (fn.resize, "resize_shorter", np.inf, {}),
+        (fn.letterbox, "size", np.inf, {}),
+        (fn.large_scale_jitter, "size", np.inf, {}),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_numbers_that_are_none(operator, name, value, others):
+    with pytest.raises(DataError, match=r"is not a number|must be finite"):
+        applied(operator, IMAGES[:2], **{name: given([8.0, value])}, **others)
+    with pytest.raises(PipelineError, match=r"is not a number|must be finite"):
+        operator(given(IMAGES, "HWC"), **{name: value}, **others)

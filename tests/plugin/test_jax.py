@@ -85,3 +85,10 @@ def test_an_error_arrives_whole(tmp_path):
     with pytest.raises(DataError) as raised:
         list(FeedlineLoader(make()))
     assert str(raised.value) == message
+
+
+def test_a_scheduled_size_is_sharded_as_one_array():
+    images = np.arange(4 * 25, dtype=np.uint8).reshape(4, 5, 5, 1)
+    pipeline = pipeline_of(fn.crop(fn.readers.arrays(images), crop=fn.schedule({0: 3})))
+    ((batch,),) = FeedlineLoader(pipeline, over_devices("data"), ragged=False)
+    assert (batch.sharding, batch.tolist()) == (over_devices("data"), images[:, 1:4, 1:4].tolist())

@@ -1,5 +1,6 @@
 """Python's operators on nodes, with DALI's rules for types."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -110,6 +111,9 @@ def arithmetic(operation: str, operands: Sequence[Any]) -> Node:
         for image, other in [operands] if operation == "divide" else [operands, operands[::-1]]:
             if spec_of(image).is_image and is_per_channel(spec_of(other).shape, image.spec):
                 return toned(_linear_tone, image, operation=operation, image_first=image is operands[0], other=other)
+
+    if operation in ("add", "subtract") and all(isinstance(operand, Node) for operand in operands):  # as with noise
+        spec = dataclasses.replace(spec, span=operands[0].spec.known_span)
 
     def apply(*values: np.ndarray) -> np.ndarray:
         parts = [value.astype(working, copy=False) for value in aligned(values)]

@@ -34,6 +34,8 @@ def _select_part(which: Node, options: Sequence[Any]) -> Any:
 
 def _select(which: Node, options: Sequence[Any]) -> Any:
     first = options[0]
+    if any(map(callable, options)):
+        raise PipelineError("chooses between results, not functions: write fn.fog(images), not fn.fog.")
     if any(_keys(option) != _keys(first) for option in options):
         raise PipelineError(
             "needs options that are all single values, dicts of the same keys, or tuples of one length."
@@ -57,7 +59,7 @@ def _select(which: Node, options: Sequence[Any]) -> Any:
         return Ragged.from_arrays([np.asarray(sample, dtype) for sample in chosen])
 
     levels = all(spec.levels for spec in specs)
-    span = specs[0].span if len({spec.is_normalised for spec in specs}) == 1 else None
+    span = specs[0].span if len({(spec.white, spec.is_normalised) for spec in specs}) == 1 else None
     spec = dataclasses.replace(specs[0], dtype=dtype, shape=common_shape(specs), levels=levels, span=span)
     result = gated(which, options, spec)
     return batch_wide(spec, select, which, *options) if result is None else result
@@ -101,6 +103,8 @@ def one_of(options: Sequence[Any], *, weights: Sequence[float] | None = None, se
 
 def random_order(sample: Any, transforms: Sequence[Callable[[Any], Any]], *, seed: int | None = None) -> Any:
     """Apply every transform once, in an order of each sample's own. Each takes and gives a node or a dict."""
+    if not transforms or not all(map(callable, transforms)):
+        raise PipelineError("fn.random_order needs a list of functions, such as [fn.fog, fn.blur], not their results.")
     order = permutation(len(transforms), seed=seed)
     for turn in range(len(transforms)):
         sample = switch(order[turn], [transform(sample) for transform in transforms])

@@ -113,12 +113,13 @@ def solarizing(image: Picture, *, threshold: Real) -> Formula:
 @operator
 def solarize(images: Node, *, threshold: PerSample[float] = None, p: Any = None, seed: int | None = None) -> Node:
     """Invert the values that are at least `threshold`, which is half of white unless given."""
-    is_fraction = isinstance(threshold, float | np.floating) and 0 < threshold < 1
-    if is_fraction and isinstance(images, Node) and images.spec.white > 1:
-        raise PipelineError(
-            f"a `threshold` of {threshold} is for pixels up to 1, but these run to {images.spec.white}."
-        )
-    return staged(solarizing, images, threshold=threshold, p=p, seed=seed)
+    result, spec = staged(solarizing, images, threshold=threshold, p=p, seed=seed), images.spec
+    if isinstance(threshold, int | float | np.number):
+        if spec.white > 1 and 0 < threshold < 1:
+            raise PipelineError(f"a `threshold` of {threshold} is for pixels up to 1, but these run to {spec.white}.")
+        if spec.white == 1 and spec.span is not None and threshold >= 2:
+            raise PipelineError(f"a `threshold` of {threshold} is for 8-bit levels, but these pixels run to 1.")
+    return result
 
 
 @stages

@@ -41,7 +41,7 @@ def _standardise(
 
 def _about(result: Node, mean: Any, scale: float, shift: float) -> Node:
     """Where the graph shows no more, values from which a mean was taken lie within about two deviations of `shift`."""
-    if result.spec.span is None and (nodes_in(mean) or np.max(mean) > 0):
+    if nodes_in(mean) or (result.spec.span is None and np.max(mean) > 0):
         result.spec = dataclasses.replace(result.spec, span=(shift - 2 * abs(scale), shift + 2 * abs(scale)))
     return result
 

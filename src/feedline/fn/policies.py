@@ -44,10 +44,11 @@ def _operate(
         matrices[:, row, 1 - row] += does[f"shear_{axis}"] * strength * limits["shear"]
         matrices[:, row, 2] -= does[f"translate_{axis}"] * np.trunc(np.round(strength * limits[axis], 6))
     factor, bits = {"factor": 1 + strength * limits["factor"]}, np.rint(8 - np.abs(strength) * limits["bits"])
-    others: dict[str, Stage] = {name: Formula(function, factor) for name, function in _ENHANCERS.items()}
+    others: dict[str, Stage] = {"equalize": Equalise()}  # first, since its error is the one that asks for uint8
+    others |= {name: Formula(function, factor) for name, function in _ENHANCERS.items()}
     others |= {"posterize": Formula(posterized, {"bits": bits}), "autocontrast": Formula(stretched)}
     others |= {"solarize": solarizing(image, threshold=np.round(255 * (1 - np.abs(strength)), 6))}
-    others |= {"equalize": Equalise(), "invert": Formula(inverted)}
+    others |= {"invert": Formula(inverted)}
     moved = only(affine(matrices, interp_type, fill), np.any([does[name] for name in _GEOMETRY], axis=0))
     return [moved, *(only(stage, does[name]) for name, stage in others.items())]
 

@@ -12,11 +12,13 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.fn.arithmetic import spec_of
 from feedline.fn.axes import chosen_axes, spatial_names
 from feedline.fn.cropping import trimmed, window
+from feedline.fn.tensors import cast
 from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, per_sample, several, unknown_batch
 from feedline.graph.node import Node
 from feedline.graph.params import each
 from feedline.graph.pictures import Axis, Size, Warp, warped
 from feedline.graph.tracing import operator
+from feedline.types import DTypeLike
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,10 +83,12 @@ def slice(
     normalized_shape: bool = True,
     out_of_bounds_policy: str = "error",
     fill_values: PerSample[float | Sequence[float]] = 0,
+    dtype: DTypeLike | None = None,
 ) -> Node:
     """Take part of each sample. The axes are x then y unless named; floats in `anchor` and `extent` are relative."""
     at_most_one(anchor=anchor, start=start, rel_start=rel_start)
     at_most_one(extent=extent, end=end, rel_end=rel_end, shape=shape, rel_shape=rel_shape)
+    data = data if dtype is None else cast(data, dtype=dtype)
     if axes is None and axis_names is None:
         axes, axis_names = (None, "WH") if getattr(data, "spec", None) and data.spec.picture_layout else ((1, 0), None)
     numbers = chosen_axes(data, axes, axis_names)

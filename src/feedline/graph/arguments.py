@@ -59,7 +59,7 @@ Fraction = Annotated[PerSample[float], Limits(0, 1)]
 Colour = Annotated[PerSample[float | Sequence[float]], Limits(count=None)]
 """One number, or one for each channel."""
 OtherImage = Annotated[Any, "picture"]
-"""Callers pass a node. The operator's body gets a `Picture`."""
+"""Callers pass a node, or an array for all samples. The operator's body gets a `Picture`."""
 ConstantOrNode = Annotated[Any, "either"]
 """The operator's body gets a constant as it is, and `Numbers` for a node."""
 
@@ -96,7 +96,9 @@ class Arguments:
             self._limits.update((name, note) for note in notes if isinstance(note, Limits))
             if "picture" in notes:
                 if not isinstance(value, Node):
-                    raise PipelineError(f"`{name}` must be a node of images, not {type(value).__name__}.")
+                    raise PipelineError(
+                        f"`{name}` must be a node of images or one image as an array, not {type(value).__name__}."
+                    )
                 self.pictures[name] = value
             elif not varies(parameter, value):
                 if nodes_in(value):

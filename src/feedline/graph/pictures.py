@@ -64,10 +64,11 @@ class Tone(NamedTuple):
     """Whether white is still the level that it was."""
 
     def applied_to(self, span: Span | None) -> Span | None:
+        """A gain that the graph does not fix leaves it unknown. Such a bias counts as none."""
         if span is None or self.keeps_range:
             return span
         with np.errstate(invalid="ignore"):
-            ends = [end * by_channel(self.gain) + by_channel(self.bias) for end in span]
+            ends = [end * by_channel(self.gain) + np.nan_to_num(by_channel(self.bias)) for end in span]
         return (float(np.min(ends)), float(np.max(ends))) if np.isfinite(ends).all() else None
 
     def only(self, chosen: np.ndarray | None) -> "Tone":

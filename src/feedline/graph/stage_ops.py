@@ -10,8 +10,10 @@ from feedline.core.dtypes import PIXEL_TYPES
 from feedline.core.errors import PipelineError
 from feedline.core.random import Draws
 from feedline.formulas.pixels import Format
+from feedline.graph.arguments import notes_of, own_parameters
 from feedline.graph.node import Node
-from feedline.graph.pictures import PictureOp, Tone, check_channels, picture_shape, toned
+from feedline.graph.params import each
+from feedline.graph.pictures import PictureOp, Tone, WarpOp, check_channels, picture_shape, toned
 from feedline.graph.spec import Spec, in_layout
 from feedline.graph.stages import (
     FORMULA_TYPES,
@@ -119,16 +121,23 @@ def retyped(
     dtype: DTypeLike | None = None,
     **arguments: Any,
 ) -> Node:
-    """Geometry with an output type. The work is done in the wider of the two, so that nothing is rounded twice."""
-    picture_shape(images)
-    own = images.spec.dtype
+    """Geometry with an output type. It works in the wider one; a resize in the input's, to fuse with the decoder."""
+    moved, own = make(function, images, **arguments), images.spec.dtype
     if dtype is None or (wanted := numpy_dtype(dtype)) == own:
-        return make(function, images, **arguments)
+        return moved
     if not images.spec.is_pixels or wanted.name not in PIXEL_TYPES:
         raise PipelineError(f"cannot make {wanted} of {own}. Follow it with fn.cast.")
-    if np.can_cast(own, wanted):
-        return make(function, toned(unchanged, images, dtype=wanted), **arguments)
-    return toned(unchanged, make(function, images, **arguments), dtype=wanted)
+    if (isinstance(moved.op, WarpOp) and moved.op.resamples) or not np.can_cast(own, wanted):
+        return toned(unchanged, moved, dtype=wanted)
+    return make(function, toned(unchanged, images, dtype=wanted), **arguments)
+
+
+def _constant_picture(value: Any) -> Any:
+    if not isinstance(value, np.ndarray) or value.ndim not in (2, 3):
+        return value
+    pixels = value.astype(np.float32 if value.dtype == np.float64 else value.dtype)
+    spec = Spec(pixels.dtype, pixels.shape, "HWC"[: pixels.ndim], levels=pixels.dtype == np.uint8)
+    return each(spec, np.asarray, pixels)
 
 
 def _widened(value: Any) -> Any:
@@ -142,5 +151,7 @@ def staged(function: Callable[..., Any], images: Node, **arguments: Any) -> Node
     It is first called with NaN for all that the graph does not fix. `p` and `seed` are taken besides its own arguments.
     """
     wide = _widened(images)
+    pictures = {name for name, part in own_parameters(function).items() if "picture" in notes_of(part)}
+    arguments |= {name: _constant_picture(value) for name, value in arguments.items() if name in pictures}
     result = StageOp(function, wide, {name: _widened(value) for name, value in arguments.items()}).outputs[0]
     return result if wide is images else toned(unchanged, result, dtype=images.spec.dtype)

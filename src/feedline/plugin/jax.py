@@ -17,6 +17,7 @@ from feedline.plugin.outputs import (
     has_reader,
     is_text,
     known_batch_sizes,
+    output_keys,
     output_specs,
     per_output,
     shaped_like,
@@ -37,13 +38,12 @@ class FeedlineLoader(Loader):
     """A pipeline's batches as `jax.Array`s. A `Ragged` comes as a list of them, and text as a list of strings.
 
     `sharding` is a `Sharding` or a device, or a tuple or dict with one for each output. Where it spans several
-    processes, each one's batch is its part of a global array.
+    processes, each one's batch is its part of a global array. `ragged` is as in PyTorch's loader.
     """
 
-    def __init__(self, pipe: Pipeline, sharding: Any = None) -> None:
-        super().__init__(pipe)
-        outputs = pipe.definition().outputs
-        self._keys: list[int | str] = list(outputs if isinstance(outputs, dict) else range(len(outputs)))
+    def __init__(self, pipe: Pipeline, sharding: Any = None, *, ragged: Any = None) -> None:
+        super().__init__(pipe, ragged)
+        self._keys = output_keys(pipe)
         self._shardings = [_as_sharding(each) for each in per_output("sharding", sharding, self._keys)]
 
     def __iter__(self) -> Iterator[Any]:
@@ -57,14 +57,14 @@ class FeedlineLoader(Loader):
         """Now, rather than at the end of the first epoch."""
         if len(sharding.device_set) == 1:
             return
-        if not spec.is_fixed:
+        if not spec.is_fixed and key not in self._dense:
             raise PipelineError(
                 f"Output {key!r} is {spec}, whose samples may differ in shape, so it cannot be sharded. "
-                "Resize or pad it to a fixed shape, or give it None in a tuple or dict of shardings."
+                "Resize or pad it to a fixed shape, pass ragged=False, or give it None in a tuple or dict of shardings."
             )
         if sharding.is_fully_addressable:
             for size in known_batch_sizes(self.pipeline):
-                _check_divides(key, (size, *spec.shape), sharding)
+                _check_divides(key, (size, *(length or len(sharding.device_set) for length in spec.shape)), sharding)
         elif has_reader(self.pipeline):
             self._check_across_processes(sharding, 1 + len(spec.shape))
 

@@ -4,9 +4,18 @@ import abc
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from feedline.core.ragged import Ragged
 from feedline.graph.arguments import whole_number
 from feedline.pipeline import Pipeline
-from feedline.plugin.outputs import checked_pipeline, has_reader
+from feedline.plugin.outputs import (
+    checked_pipeline,
+    has_reader,
+    output_keys,
+    per_output,
+    shaped_like,
+    stacked,
+    values_of,
+)
 
 
 class EpochSampler:
@@ -47,13 +56,25 @@ class Loader(abc.ABC):
 
     batch_sampler = None  # Lightning expects it beside a sampler
 
-    def __init__(self, pipe: Pipeline) -> None:
+    def __init__(self, pipe: Pipeline, ragged: Any = None) -> None:
         self.pipeline = checked_pipeline(pipe)
+        keys = [] if ragged is None else output_keys(pipe)
+        flags = per_output("ragged", ragged, keys)
+        self._dense = {key for key, flag in zip(keys, flags, strict=True) if flag is not None and not flag}
         self.sampler, self.dataset = EpochSampler(pipe), DataSetSummary(pipe)
         self._trainer_reads_ahead = self._is_in_epoch = self._is_restored = False
 
     @abc.abstractmethod
     def _convert(self, batch: Any) -> Any: ...
+
+    def _densified(self, batch: Any) -> Any:
+        outputs = (
+            stacked(key, output, "give it True in `ragged`")
+            if key in self._dense and isinstance(output, Ragged)
+            else output
+            for key, output in zip(output_keys(self.pipeline), values_of(batch), strict=True)
+        )
+        return shaped_like(batch, outputs)
 
     def __iter__(self) -> Iterator[Any]:
         self._follow_announcement()
@@ -72,7 +93,7 @@ class Loader(abc.ABC):
         self._is_restored = False
         for step, batch in enumerate(self.pipeline):
             self._is_in_epoch = True
-            yield self._convert(batch)
+            yield self._convert(self._densified(batch) if self._dense else batch)
             if step == 0 and self.sampler.announced is not None and not has_reader(self.pipeline):
                 # The trainer took a batch before it began the epoch, so it always holds one that it has not trained on.
                 self._trainer_reads_ahead, self.sampler.announced = True, None

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core.errors import PipelineError
-from feedline.core.ragged import Batch
+from feedline.core.errors import DataError, PipelineError
+from feedline.core.ragged import Batch, Ragged
 from feedline.graph.inputs import ExternalOp, ReadOp
 from feedline.graph.node import nodes_in, ops_behind
 from feedline.graph.spec import Spec
@@ -28,11 +28,16 @@ def shaped_like(outputs: Any, values: Iterable[Any]) -> Any:
     return dict(zip(outputs, values, strict=True)) if isinstance(outputs, dict) else tuple(values)
 
 
+def output_keys(pipeline: Pipeline) -> list[int | str]:
+    outputs = pipeline.definition().outputs
+    return list(outputs if isinstance(outputs, dict) else range(len(outputs)))
+
+
 def output_specs(pipeline: Pipeline) -> dict[int | str, Spec]:
     """By name, or else by place."""
     pipeline.planned_order()
-    outputs = pipeline.definition().outputs
-    return {key: node.spec for key, node in (outputs.items() if isinstance(outputs, dict) else enumerate(outputs))}
+    nodes = values_of(pipeline.definition().outputs)
+    return {key: node.spec for key, node in zip(output_keys(pipeline), nodes, strict=True)}
 
 
 def per_output(name: str, given: Any, keys: list[int | str]) -> list[Any]:
@@ -51,6 +56,15 @@ def per_output(name: str, given: Any, keys: list[int | str]) -> list[Any]:
 def is_text(batch: Batch) -> bool:
     """Whether it holds `str` or `bytes` objects, which are not numbers to any framework."""
     return batch.dtype.kind in "UO"
+
+
+def stacked(key: int | str, batch: Ragged, remedy: str) -> np.ndarray:
+    if (batch.shapes != batch.shapes[0]).any():
+        raise DataError(
+            f"The samples of output {key!r} differ in shape, so they are not one tensor. "
+            f"Resize them or use fn.pad; or {remedy}."
+        )
+    return batch.stack()
 
 
 def as_lists(batch: Batch) -> list[Any]:

@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 import torch
 
-from feedline.core.errors import DataError, PipelineError, StateError
+from feedline.core.errors import PipelineError, StateError
 from feedline.core.ragged import Ragged
 from feedline.graph.arguments import one_of_these
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import nodes_in
 from feedline.pipeline import Pipeline
 from feedline.plugin.loader import Loader
-from feedline.plugin.outputs import checked_pipeline, has_reader, is_text, values_of
+from feedline.plugin.outputs import checked_pipeline, has_reader, is_text, stacked, values_of
 from feedline.plugin.pytorch.loader import to_torch
 
 _HINTS = frozenset({"auto_reset", "dynamic_shape", "last_batch_padded", "prepare_first_batch"})
@@ -45,12 +45,7 @@ class _Named(Loader):
         named = {}
         for name, output in zip(self._names, values_of(batch), strict=True):
             if isinstance(output, Ragged) and not is_text(output):
-                if (output.shapes != output.shapes[0]).any():
-                    raise DataError(
-                        f"The samples of {name!r} differ in shape, so they are not one tensor. "
-                        "Resize them or use fn.pad; or use FeedlineLoader, which gives a list."
-                    )
-                output = output.stack()
+                output = stacked(name, output, "use FeedlineLoader, which gives a list")
             is_labels = name in self._may_be_labels and output.dtype.kind in "iu" and output.ndim == 1
             named[name] = to_torch(output[:, None] if is_labels else output)
         return named

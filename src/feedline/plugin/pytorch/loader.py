@@ -35,10 +35,11 @@ class FeedlineLoader(Loader):
     """A pipeline where a `DataLoader` stood. A `Ragged` comes as a list of tensors, and text as a list of strings.
 
     With `channels_last`, HWC images come with the shape NCHW and the memory format `torch.channels_last`.
+    With `ragged=False`, for all outputs or by output, a `Ragged` whose samples have one shape comes as one tensor.
     """
 
-    def __init__(self, pipe: Pipeline, *, channels_last: bool = False) -> None:
-        super().__init__(pipe)
+    def __init__(self, pipe: Pipeline, *, channels_last: bool = False, ragged: Any = None) -> None:
+        super().__init__(pipe, ragged)
         self._channels_last = channels_last
 
     @functools.cached_property

@@ -10,6 +10,7 @@ import tensorflow as tf
 from feedline.core.collate import Shape, fits
 from feedline.core.errors import DataError
 from feedline.core.ragged import Batch, Ragged
+from feedline.plugin.outputs import stacked
 from feedline.plugin.tf.shapes import fitted_shape
 
 FULL_BATCHES = 'State None for an axis that varies. For batches of one size, pass last_batch="drop" or "pad".'
@@ -74,12 +75,7 @@ class Dense(Form):
     def _stacked(self, batch: Ragged) -> np.ndarray:
         if self.dtype == tf.string and batch.dtype == np.uint8:
             return np.array([sample.tobytes() for sample in batch], object)
-        if (batch.shapes != batch.shapes[0]).any():
-            raise DataError(
-                f"The samples of output {self.key!r} differ in shape, so they are not one tensor of {self.shape}. "
-                "Resize them or use fn.pad; or ask for a ragged or a sparse tensor."
-            )
-        return batch.stack()
+        return stacked(self.key, batch, "ask for a ragged or a sparse tensor")
 
     def join(self, parts: Sequence[tf.Tensor]) -> tf.Tensor:
         return parts[0]
