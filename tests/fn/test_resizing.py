@@ -146,7 +146,7 @@ def test_channels_first(dtype):
         ({"size": 4, "mode": "fit"}, "`mode` must be"),
         ({"size": 4, "roi_start": (0, 0)}, "given together"),
         ({"resize_shorter": 4, "max_size": 0}, "`max_size`"),
-        ({"size": float("inf")}, "inf pixels"),
+        ({"size": float("inf")}, "must be finite"),
         ({"size": float("nan")}, "not a number"),
     ],
 )

@@ -28,7 +28,7 @@ AXIS = record_type(
 )
 GEOMETRY = record_type(rows=AXIS, columns=AXIS, down_first=np.int64)
 """`down_first` is whether Pillow would filter down before across."""
-axis_at, geometry_at = record_reader(AXIS), record_reader(GEOMETRY)
+geometry_at = record_reader(GEOMETRY)
 
 MOVE_WITHIN, MOVE_AND_FILL = (-1, -1, 0), (-2, -2, 0)
 """Kinds of warp. The others are (filter for shrinking, filter for growing, antialias)."""
