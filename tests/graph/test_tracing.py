@@ -34,7 +34,7 @@ def test_a_bad_sample_names_its_file_and_the_operator_within_a_pass(tmp_path, fu
         assert part in str(caught.value)
 
 
-@pytest.mark.parametrize("name", ["save_attrs", "subpixel_scale", "resize_z", "save_attrs", "sise"])
+@pytest.mark.parametrize("name", ["subpixel_scale", "resize_z", "save_attrs", "sise"])
 def test_an_argument_that_cannot_be_honoured_is_an_error(name):
     with pytest.raises(TypeError, match=rf"fn\.resize.*{name}"):
         fn.resize(given([IMAGE], "HWC"), size=4, **{name: 1})
