@@ -43,12 +43,11 @@ def test_dtype_of_crops_and_resizes():
     assert_refused(lambda images: fn.rotate(images, dtype=types.INT64), "fn.cast")
 
 
-def test_jitter_fills_only_past_the_far_edges():
+def test_jitter_stays_within_the_image():
     (made,) = applied(
         fn.jitter, [np.ones((40, 40, 1), np.uint8)], nDegree=3, fill_value=9, interp_type=types.INTERP_LINEAR
     )
-    assert (made[:-1, :-1] == 1).all()
-    assert set(made[-1].ravel()) == set(made[:, -1].ravel()) == {1, 9}
+    assert (made == 1).all()
 
 
 def test_color_twist_of_bgr():

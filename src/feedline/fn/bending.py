@@ -111,8 +111,7 @@ def water(
 
 
 def _jittered(image: Pixels, x: Any, y: Any, *, degree: Any) -> tuple[Any, Any]:
-    moved = (place + np.floor(degree * image.uniform()) - np.floor(degree * 0.5) for place in (x, y))
-    return tuple(np.maximum(place, 0.5) for place in moved)
+    return tuple(place + np.floor(degree * image.uniform()) - np.floor(degree * 0.5) for place in (x, y))
 
 
 @stages
@@ -126,11 +125,10 @@ def jitter(
 ) -> Map:
     """Each pixel shows a random one of the `nDegree` × `nDegree` about it. A sample whose `mask` is 0 is left alone.
 
-    As in DALI, the top and left edges repeat, and `fill_value` lies past the others. Moves are by whole pixels, so
-    every `interp_type` gives the same.
+    Moves are by whole pixels and stop at the edges, so every `interp_type` and `fill_value` gives the same.
     """
     InterpType(interp_type)
-    return Map(_jittered, {"degree": nDegree}, fill=fill_value, where=np.not_equal(mask, 0))
+    return Map(_jittered, {"degree": nDegree}, border="replicate", fill=fill_value, where=np.not_equal(mask, 0))
 
 
 @mapping

@@ -57,11 +57,10 @@ def rippled(image, ampl_x, ampl_y, freq_x, freq_y, phase_x, phase_y, fill_value,
     return ref.sampled(image, x, y, order=0, fill=fill_value)
 
 
-def jittered(images, fill_value, **arguments):
-    fields = probed("jitter", images, lambda x, y, _: (x, y, 1), **arguments)
+def jittered(images, **arguments):
+    fields = probed("jitter", images, lambda x, y, _: (x, y, 0), **arguments)
     return [
-        np.where(field[..., 2:], image[field[..., 1].astype(int), field[..., 0].astype(int)], fill_value)
-        for image, field in zip(images, fields, strict=True)
+        image[field[..., 1].astype(int), field[..., 0].astype(int)] for image, field in zip(images, fields, strict=True)
     ]
 
 
@@ -83,7 +82,7 @@ def warp(reference, varying, **options):
 CHANGES = {
     "elastic": warp(stretched, {"alpha": [40, 5], "sigma": [4, 2]}),
     "fish_eye": warp(each(fish_eyed), {}, tolerance=0, strays=1e-3),
-    "jitter": warp(jittered, {"nDegree": [5, 2], "mask": [1, 0]}, tolerance=0),
+    "jitter": Change(jittered, {"nDegree": [5, 2], "mask": [1, 0]}, tolerance=0),
     "lens_correction": warp(
         each(undistorted),
         {
