@@ -1,5 +1,6 @@
 """Python's operators on nodes, with DALI's rules for types."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -111,6 +112,9 @@ def arithmetic(operation: str, operands: Sequence[Any]) -> Node:
             if spec_of(image).is_image and is_per_channel(spec_of(other).shape, image.spec):
                 return toned(_linear_tone, image, operation=operation, image_first=image is operands[0], other=other)
 
+    if operation in ("add", "subtract") and all(isinstance(operand, Node) for operand in operands):  # as with noise
+        spec = dataclasses.replace(spec, span=operands[0].spec.known_span)
+
     def apply(*values: np.ndarray) -> np.ndarray:
         parts = [value.astype(working, copy=False) for value in aligned(values)]
         if operation in _DIVISIONS and not is_float(working):
@@ -147,5 +151,5 @@ def subscript(data: Node, key: Any) -> Node:
             layout += data.spec.layout[axis : axis + 1]
         elif length is not None and not -length <= part < length:
             raise PipelineError(f"the index {part} is outside {data.spec}.")
-    spec = Spec(data.spec.dtype, tuple(shape), layout, levels=data.spec.levels)
+    spec = Spec(data.spec.dtype, tuple(shape), layout, levels=data.spec.levels, span=data.spec.span)
     return each(spec, lambda values: values[(slice(None), *parts)].copy(), data)

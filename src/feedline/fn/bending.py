@@ -116,10 +116,19 @@ def _jittered(image: Pixels, x: Any, y: Any, *, degree: Any) -> tuple[Any, Any]:
 
 @stages
 def jitter(
-    image: Picture, *, nDegree: Annotated[PerSample[int], Limits(1, 1 << 16, whole=True)] = 2, mask: Real = 1
+    image: Picture,
+    *,
+    nDegree: Annotated[PerSample[int], Limits(1, 1 << 16, whole=True)] = 2,
+    interp_type: InterpType = INTERP_NN,
+    fill_value: Colour = 0,
+    mask: Real = 1,
 ) -> Map:
-    """Each pixel shows a random one of the `nDegree` × `nDegree` about it. A sample whose `mask` is 0 is left alone."""
-    return Map(_jittered, {"degree": nDegree}, border="replicate", where=np.not_equal(mask, 0))
+    """Each pixel shows a random one of the `nDegree` × `nDegree` about it. A sample whose `mask` is 0 is left alone.
+
+    Moves are by whole pixels and stop at the edges, so every `interp_type` and `fill_value` gives the same.
+    """
+    InterpType(interp_type)
+    return Map(_jittered, {"degree": nDegree}, border="replicate", fill=fill_value, where=np.not_equal(mask, 0))
 
 
 @mapping
