@@ -1,4 +1,4 @@
-"""ImageNet training from shards on a server, with and without 30 ms a request: `python -m benchmarks.storage FOLDER`."""
+"""ImageNet from shards on a server, with and without 30 ms a request: `python -m benchmarks.storage FOLDER`."""
 
 import argparse
 import contextlib

@@ -22,7 +22,9 @@ class Request(NamedTuple):
 
     @property
     def is_for_data(self):
-        return self.method == "GET" and "list-type" not in self.target and not self.target.partition("?")[0].endswith("/")
+        return (
+            self.method == "GET" and "list-type" not in self.target and not self.target.partition("?")[0].endswith("/")
+        )
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -40,7 +42,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             return
         if fault == "no ranges":
             request.headers.pop("Range", None)
-        code, headers, body = (fault, {"content-length": 0}, b"") if isinstance(fault, int) else self.server.answer(request)
+        code, headers, body = (
+            (fault, {"content-length": 0}, b"") if isinstance(fault, int) else self.server.answer(request)
+        )
         if fault in ("cut", "cut quietly", "cut unframed") and self.command == "GET":
             body, self.close_connection = body[: len(body) // 2], True
             headers["connection"] = "close"

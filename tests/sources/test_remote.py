@@ -62,7 +62,9 @@ def through(server, monkeypatch):
     class Readers:
         def __getattr__(self, name):
             return lambda *paths, **named: getattr(fn.readers, name)(
-                *map(moved, paths), **{key: moved(value) for key, value in named.items()}, storage_options=server.options
+                *map(moved, paths),
+                **{key: moved(value) for key, value in named.items()},
+                storage_options=server.options,
             )
 
     monkeypatch.setattr(kinds, "fn", types.SimpleNamespace(readers=Readers(), decoders=fn.decoders))
@@ -153,7 +155,9 @@ def test_globs_match_what_they_match_on_a_disk(web, tmp_path):
         folders = draws.sample(["*", "**", "a", "a*", "[ab]", ".*"], draws.randrange(3))
         pattern = "/".join([*folders, draws.choice(["*.x", "1.*", ".*.x"])])
         found = matches(Url.parse(f"{web.url(tmp_path)}/{pattern}"))
-        assert found == [web.url(tmp_path / name) for name in sorted(glob.glob(pattern, root_dir=tmp_path, recursive=True))]
+        assert found == [
+            web.url(tmp_path / name) for name in sorted(glob.glob(pattern, root_dir=tmp_path, recursive=True))
+        ]
 
 
 def test_cifar_from_its_folder(server, tmp_path):
@@ -294,7 +298,9 @@ def test_an_object_that_changes_is_never_data(layout, server, tmp_path):
 
 
 def test_a_corrupt_record_is_a_bad_sample(web, tmp_path):
-    path = writers.write(tmp_path / "data", b"".join(map(writers.tf_record, [b"aa", b"XX", b"cc"])).replace(b"XX", b"XY"))
+    path = writers.write(
+        tmp_path / "data", b"".join(map(writers.tf_record, [b"aa", b"XX", b"cc"])).replace(b"XX", b"XY")
+    )
     found, (error,) = read_skipping(fn.readers.tfrecord(web.url(path)))
     assert found == [[b"aa", b"cc"]] and "record 1" in error and "checksum" in error
 
@@ -380,7 +386,9 @@ def test_credentials_reach_the_store_and_nothing_else(server, tmp_path, caplog):
     other = writers.write(tmp_path / "set" / "other", writers.tf_record(b"b"))
     server.publish(tmp_path)
     options = server.options or {"headers": {"X-Key": SECRET}}
-    urls = [server.url(each).replace("://", f"://me:{SECRET}@") + f"?token={SECRET}" for each in (path, other, path / "x")]
+    urls = [
+        server.url(each).replace("://", f"://me:{SECRET}@") + f"?token={SECRET}" for each in (path, other, path / "x")
+    ]
     shown = []
     for outputs in (
         fn.readers.tfrecord(urls[:2], storage_options=options),
@@ -389,7 +397,8 @@ def test_credentials_reach_the_store_and_nothing_else(server, tmp_path, caplog):
     ):
         pipeline = pipeline_for([outputs, fn.sample.source()], on_error="skip", cache_dir=tmp_path / "cache")
         copy = pickle.loads(pickle.dumps(pipeline))
-        assert len((epoch := plain_epoch(pipeline))[0]) == 2 and plain_epoch(copy) == epoch
+        epoch = plain_epoch(pipeline)
+        assert len(epoch[0]) == 2 and plain_epoch(copy) == epoch
         shown += [epoch[1], pipeline.errors, pipeline.state_dict(), pipeline.serialize(), pipeline.explain()]
         saved = json.loads(pipeline.serialize())
         assert server.options is None or server.options["endpoint_url"] in str(saved)

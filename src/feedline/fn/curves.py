@@ -68,11 +68,11 @@ def lookup_table(
     table = convert(numbers, wanted)
     if spec.is_image and spec.dtype == np.uint8 and wanted.name in PIXEL_TYPES and spec.picture_shape()[2]:
         result = staged(_looked_up, data, table=table, p=p, seed=seed)
-        result.spec = dataclasses.replace(result.spec, levels=spec.levels and wanted == np.uint8)
+        result.spec = dataclasses.replace(result.spec, levels=spec.levels and wanted == np.uint8, span=None)
         return result
     if p is not None:
         raise PipelineError("takes `p` only for uint8 images. Use fn.cond.")
-    result_spec = dataclasses.replace(spec, dtype=wanted, levels=False)
+    result_spec = dataclasses.replace(spec, dtype=wanted, levels=False, span=None)
     return each(result_spec, lambda found: table[np.minimum(found.astype(np.uint64), _KEYS)], data)  # negatives wrap
 
 
@@ -113,12 +113,13 @@ def solarizing(image: Picture, *, threshold: Real) -> Formula:
 @operator
 def solarize(images: Node, *, threshold: PerSample[float] = None, p: Any = None, seed: int | None = None) -> Node:
     """Invert the values that are at least `threshold`, which is half of white unless given."""
-    is_fraction = isinstance(threshold, float | np.floating) and 0 < threshold < 1
-    if is_fraction and isinstance(images, Node) and images.spec.white > 1:
-        raise PipelineError(
-            f"a `threshold` of {threshold} is for pixels up to 1, but these run to {images.spec.white}."
-        )
-    return staged(solarizing, images, threshold=threshold, p=p, seed=seed)
+    result, spec = staged(solarizing, images, threshold=threshold, p=p, seed=seed), images.spec
+    if isinstance(threshold, int | float | np.number):
+        if spec.white > 1 and 0 < threshold < 1:
+            raise PipelineError(f"a `threshold` of {threshold} is for pixels up to 1, but these run to {spec.white}.")
+        if spec.white == 1 and spec.span is not None and threshold >= 2:
+            raise PipelineError(f"a `threshold` of {threshold} is for 8-bit levels, but these pixels run to 1.")
+    return result
 
 
 @stages

@@ -1,6 +1,5 @@
 """Sources that the user holds: arrays, and objects with `__len__` and `__getitem__`."""
 
-from feedline.core.urls import shown
 import contextlib
 import threading
 import traceback
@@ -14,6 +13,7 @@ from feedline.core.buffers import BufferPool
 from feedline.core.collate import Shape, as_array, collate
 from feedline.core.errors import BadSamples
 from feedline.core.tasks import Steps, for_each
+from feedline.core.urls import shown
 from feedline.sources.source import Source, fingerprint_of
 
 Form = tuple[np.dtype, Shape]

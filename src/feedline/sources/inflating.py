@@ -1,7 +1,6 @@
 """Gzip has no random access, so a gzipped record file is inflated once, into `cache_dir` or a temporary folder."""
 
 import contextlib
-import fcntl
 import glob
 import gzip
 import io

@@ -210,9 +210,7 @@ def _add_line(listing: Listing, fields: list[str], place: str) -> None:
         listing.add(name.encode(), int(label))  # as the list spells it, whatever the locale
     except (ValueError, OverflowError):
         line = without_credentials(" ".join(fields))[:200]
-        raise DataError(
-            f"{place}: expected a name, white space and a whole-number label, not {line!r}."
-        ) from None
+        raise DataError(f"{place}: expected a name, white space and a whole-number label, not {line!r}.") from None
 
 
 def list_files(files: Sequence[str | os.PathLike[str]], labels: Sequence[int]) -> Listing:

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from feedline.backends.cpu.gather import luma_of
 from feedline.backends.cuda.device import Buffer
+from feedline.backends.cuda.scalars import split
 from feedline.codecs.jpeg.colour import (
     BLUE_FROM_CB,
     GREEN_FROM_CB,
@@ -60,17 +62,16 @@ def finish_pixels(
     sample: int, item: int, threads: int, pictures: Buffer, samples: Buffer, is_bgr: int, target: Buffer
 ) -> None:
     picture = pictures[sample]
-    width = np.int64(picture["width"])
-    plane = width * picture["height"]
+    plane = np.int64(picture["width"]) * picture["height"]
     for pixel in range(item, plane if item < threads else 0, threads):
-        row = np.int64(np.uint32(pixel) // np.uint32(width))
-        down, across = row * picture["row_step"], (pixel - row * width) * picture["column_step"]
+        row, column = split(pixel, picture["width"])
+        down, across = row * picture["row_step"], column * picture["column_step"]
         if picture["is_turned"]:
             down, across = across, down
         red, green, blue = _rgb(picture, samples, picture["y"] + down, picture["x"] + across)
         at = picture["target"] + pixel
         if picture["channels"] == 1:
-            target[at] = red * 19595 + green * 38470 + blue * 7471 + 0x8000 >> 16  # Pillow's luma; it keeps greys
+            target[at] = luma_of(red, green, blue)
         else:
             first, last = (blue, red) if is_bgr else (red, blue)
             target[at], target[at + plane], target[at + 2 * plane] = first, green, last
