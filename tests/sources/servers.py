@@ -100,6 +100,8 @@ class WebServer(_Front):
         if path.is_dir() and request.target.partition("?")[0].endswith("/"):
             links = ["../", "?C=N", *(urllib.parse.quote(each.name) + "/" * each.is_dir() for each in path.iterdir())]
             body = "".join(f'<a href="{html.escape(link)}">x</a>' for link in links).encode()
+        elif path.is_dir():
+            return 301, {"content-length": 0, "location": request.target.partition("?")[0] + "/"}, b""
         elif path.is_file():
             body = path.read_bytes()
         else:

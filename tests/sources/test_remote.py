@@ -122,6 +122,14 @@ def test_class_folders_are_listed_in_pages_as_local_ones_are(server, tmp_path):
     assert server.options is None or any("continuation-token" in request.target for request in server.requests)
 
 
+def test_a_class_folder_that_cannot_be_listed_is_not_taken_for_empty(web, tmp_path):
+    for name in "ab":
+        write_files(tmp_path / name, [b"x"])
+    web.fault = lambda request: 404 if request.target.endswith("/b/") else None
+    with pytest.raises(DataError, match="/b: there is no such object"):
+        read(fn.readers.file(file_root=web.url(tmp_path)))
+
+
 def test_file_lists_and_named_files_may_mix_urls_and_paths(server, tmp_path):
     paths = write_files(tmp_path, [b"one", b"", b"three"])
     listed = writers.write(tmp_path / "list.txt", f"0000.jpg 5\n{server.url(paths[2])} 6\n".encode())

@@ -52,7 +52,7 @@ class Url(str):
 
     def child(self, name: str, status: Status | None = None) -> "Url":
         name = urllib.parse.quote(name, errors="surrogateescape") if self.is_web else name
-        return self.at(f"{self.rstrip('/')}/{posixpath.normpath(name).lstrip('/')}", status)
+        return self.at(f"{self.removesuffix('/')}/{posixpath.normpath(name).lstrip('/')}", status)
 
     @property
     def scheme(self) -> str:

@@ -67,7 +67,7 @@ def is_folder(path: str) -> bool:
 def names_in(folder: str) -> list[str]:
     if not isinstance(folder, Url):
         return os.listdir(folder)
-    (page,) = objects.folders([folder])
+    page = objects.folder_if_any(folder)
     return [*page.files, *page.folders]
 
 

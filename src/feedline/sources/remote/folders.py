@@ -14,13 +14,12 @@ DEEPEST = 64
 
 def walk(root: Url, is_wanted: Callable[[list[str]], object]) -> dict[str, Page]:
     """By path from `root`, which is empty or ends in a slash. `is_wanted` gets a folder's path as its parts."""
-    found: dict[str, Page] = {}
-    level = [""]
+    found, level = {"": objects.folder_if_any(root)}, [""]
     for _ in range(DEEPEST + 1):
-        found.update(zip(level, objects.folders([root.child(path) if path else root for path in level]), strict=True))
         inner = (path + name for path in level for name in found[path].folders)
         if not (level := [path + "/" for path in inner if is_wanted(path.split("/"))]):
             break
+        found.update(zip(level, objects.folders([*map(root.child, level)]), strict=True))
     return found
 
 

@@ -87,16 +87,23 @@ def _spans(urls: Sequence[Url], spans: Sequence[range]) -> Results:
 
 
 def pinned(urls: Sequence[Url]) -> list[Url]:
-    """Each with its status, unless it is missing."""
-    unknown = [url for url in urls if url.status is None]
-    found = iter(_waited(statuses(unknown)) if unknown else ())
-    return [url if url.status or isinstance(status := next(found), Unusable) else url.at(url, status) for url in urls]
+    """Each with its status, unless it is missing or a folder."""
+    results = list(urls)
+    if unknown := [place for place, url in enumerate(urls) if url.status is None and not url.endswith("/")]:
+        for place, status in zip(unknown, _waited(statuses([urls[place] for place in unknown])), strict=True):
+            results[place] = urls[place].at(urls[place], None if isinstance(status, Unusable) else status)
+    return results
 
 
 def folders(urls: Sequence[Url]) -> list[Page]:
-    """One that is missing is empty."""
-    found = _waited(_start(urls, lambda client, place: client.folder(urls[place])))
-    return [Page({}, []) if isinstance(page, Unusable) else page for page in found]
+    return _all_of(urls, _start(urls, lambda client, place: client.folder(urls[place])))
+
+
+def folder_if_any(url: Url) -> Page:
+    try:
+        return folders([url])[0]
+    except FileNotFoundError:
+        return Page({}, [])
 
 
 def read_whole(url: Url, most: int = sys.maxsize) -> bytes:

@@ -62,7 +62,7 @@ class S3(Protocol):
         return {"Bucket": bucket, "Key": key} | ({"VersionId": version[0]} if version else {})
 
     async def status(self, url: Url) -> Status:
-        if not self._object(url)["Key"].rpartition("/")[2]:
+        if not self._object(url)["Key"]:
             raise IsADirectoryError
         response = await self._system._call_s3("head_object", **self._object(url))
         return status_in(response["ResponseMetadata"]["HTTPHeaders"], None)

@@ -77,8 +77,10 @@ class Web(Protocol):
 
     async def status(self, url: Url) -> Status:
         async with await self._request("HEAD", url, None) as response:
-            if response.status == 200 and response.url.path.endswith("/"):  # a folder, perhaps by redirection
-                raise Missing()
+            if response.url.path.endswith("/") and response.url.path[:-1] == urllib.parse.unquote(
+                urllib.parse.urlsplit(url).path
+            ):
+                raise Missing()  # it was redirected, as a folder is
             if response.status == 200 and (status := status_in(response.headers, None)).size >= 0:
                 return status
             if response.status not in (200, 400, 401, 403, 405, 501):
