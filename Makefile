@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench gpu
 
 demo: .venv/core
 	$(BIN)/feedline demo
@@ -18,6 +18,13 @@ lint: .venv/dev
 bench: .venv/dev
 	$(if $(DATA),,$(error Name a folder of class folders: make bench DATA=imagenet/val))
 	$(BIN)/python -m benchmarks.compare "$(DATA)"
+
+# Installs nothing, so that it needs no network. A failed test does not cost the benchmark its turn on the device.
+gpu: export PYTHONPATH := $(CURDIR)/src$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu: INSTALLED := $(or $(wildcard $(BIN)/python),$(PYTHON))
+gpu:
+	$(INSTALLED) -m pytest -q tests/gpu; tested=$$?; \
+	$(INSTALLED) -m benchmarks.gpu $(if $(DATA),"$(DATA)") && exit $$tested
 
 .venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv
