@@ -27,7 +27,8 @@ class Description(NamedTuple):
 
 class Placement(NamedTuple):
     description: Description
-    motion: Motion | Projection
+    motions: list[Motion] | list[Projection]
+    """In turn. What one pushes out of the picture, the next does not bring back."""
 
 
 class PlacementOp(RandomOp):
@@ -36,6 +37,7 @@ class PlacementOp(RandomOp):
     def __init__(self, mover: PictureOp, size: Node) -> None:
         super().__init__([size, *mover.inputs[1:]], PLACEMENT)
         self.mover, self.is_random, self.seed = mover, mover.is_random, mover.seed
+        self.device = "cpu"
 
 
 @contextlib.contextmanager
@@ -81,11 +83,12 @@ def size_of(image: Node) -> Node:
                 image.size = batch_wide(_SIZE, lambda _, shapes: shapes[:, 1::-1], shape)
             else:
                 image.size = batch_wide(_SIZE, lambda _, batch: _measure(image.spec.picture_layout, batch), image)
+        image.size.op.device = "cpu"
     return image.size
 
 
 def _size_after(_: Context, placement: Placement) -> np.ndarray:
-    return placement.motion.after
+    return placement.motions[-1].after
 
 
 def movers_behind(image: Node, start: Node | None = None) -> tuple[list[PictureOp], Node]:

@@ -3,13 +3,13 @@
 A stage's `where` says which samples it applies to; None is all of them. The rest pass it by.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.core.ragged import Batch
 from feedline.formulas.pixels import Format
 from feedline.formulas.programs import Program, trace
 from feedline.formulas.sampling import Border, resampled
@@ -38,7 +38,7 @@ class Picture(NamedTuple):
     height: Numbers
     width: Numbers
     form: Format
-    batch: Batch | None = None
+    batch: Any = None
     """Only an image that is an argument has its pixels yet."""
     samples: np.ndarray | None = None
     """Which of the batch each sample stands for, if not itself."""
@@ -52,8 +52,26 @@ class Picture(NamedTuple):
         return Picture(self.height[samples], self.width[samples], self.form, self.batch, own)
 
 
-def _hashable(value: Any) -> Any:
-    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) or np.ndim(value) else value
+def _identity(value: Any) -> Any:
+    """With its type, since 2 and 2.0, or a tuple and an array, make different programs."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    parts = list(value.items()) if isinstance(value, Mapping) else value
+    return type(value), tuple(map(_identity, parts)) if isinstance(parts, list | tuple) else value
+
+
+class _Constants(tuple[tuple[str, Any], ...]):
+    """Pairs that can key a cache although they hold lists or arrays."""
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Constants) and self.identity == other.identity
+
+    @functools.cached_property
+    def identity(self) -> tuple[Any, ...]:
+        return tuple((name, _identity(value)) for name, value in self)
 
 
 class Formula(NamedTuple):
@@ -73,7 +91,7 @@ class Formula(NamedTuple):
         others = {name: value.form for name, value in self.numbers.items() if isinstance(value, Picture)}
         counts = {name: np.size(value[0]) for name, value in self.numbers.items() if name not in others}
         target = source._replace(dtype=self.dtype or source.dtype, planar=source.planar if planar is None else planar)
-        constants = tuple((name, _hashable(value)) for name, value in self.constants.items())
+        constants = _Constants(self.constants.items()) if self.constants else ()
         return trace(self.function, source, target, tuple(counts.items()), tuple(others.items()), constants)
 
 
