@@ -32,7 +32,7 @@ def batches(job: Job, on_gpu: bool, **settings: Any) -> Iterator[tuple[Any, Any]
         while True:
             images, labels = pipe.run()
             if on_gpu:
-                images.synchronize()
+                images.__dlpack__(stream=-1)  # with no stream to order, the host waits for the batch
             yield images, labels
 
 
@@ -43,7 +43,7 @@ def check(job: Job, on_gpu: bool, **settings: Any) -> None:
             (images, labels), (expected, expected_labels) = pipe.run(), reference.run()
             if step not in (0, len(pipe)):
                 continue
-            images = images.numpy() if on_gpu else images
+            images = np.asarray(images)
             check_output(images, CONTENDERS["feedline-first"], job)
             levels = abs(images - expected) * np.float32(STD)[:, None, None]
             if settings.get("hardware"):

@@ -24,7 +24,7 @@ _decoder = operator_with_hints(
     | {f"{place}_memory_padding{codec}" for place in ("device", "host") for codec in ("", "_jpeg2k")}
     | {"preallocate_height_hint", "preallocate_width_hint", "split_stages", "use_chunk_allocator"}
 )
-_OWN_ARGUMENTS = ("output_type", "dtype", "adjust_orientation", "draft")
+_OWN_ARGUMENTS = ("output_type", "dtype", "adjust_orientation", "draft", "hardware")
 
 
 def _colour(kind: ImageType) -> ImageType:
@@ -65,15 +65,23 @@ def image(
     dtype: DTypeLike = UINT8,
     adjust_orientation: bool = True,
     draft: bool = False,
+    hardware: bool = False,
 ) -> Node:
-    """Decode to HWC, with Pillow's pixels. `draft` lets a JPEG that is then shrunk be decoded small, for speed."""
+    """Decode to HWC, with Pillow's pixels. `draft` and `hardware` each trade those for speed.
+
+    `draft` lets a JPEG that is then shrunk be decoded small. `hardware` gives baseline JPEGs to a GPU's JPEG engines.
+    """
     colour, pixel_type = _colour(output_type), _pixel_type(dtype)
     if isinstance(encoded, Node) and encoded.spec.is_image:
         return _already_decoded(encoded, colour, pixel_type)
     channels = None if colour is ANY_DATA else 1 if colour is GRAY else 3
     spec = Spec(pixel_type, (None, None, channels), "HWC", levels=pixel_type == np.uint8)
     op = DecodeOp(encoded, spec, _form(colour), colour, bool(adjust_orientation))
-    op.draft = bool(draft)
+    op.draft, op.hardware = bool(draft), bool(hardware)
+    if op.hardware and op.device != "gpu":  # under "auto", pixels would depend on which side took the file
+        raise PipelineError('`hardware=True` needs device="mixed".')
+    if op.hardware and pixel_type != np.uint8:
+        raise PipelineError("`hardware=True` decodes only to UINT8.")
     return op.outputs[0]
 
 

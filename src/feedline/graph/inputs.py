@@ -104,3 +104,4 @@ class DecodeOp(HeaderOp):
 
     makes_pixels = True
     draft = False
+    hardware = False

@@ -5,8 +5,10 @@ import os
 
 from feedline.backends.cuda import opening
 from feedline.backends.cuda.device import Device
+from feedline.backends.cuda.nvimagecodec import decoder_of
 from feedline.core.errors import PipelineError
 from feedline.graph.inputs import DecodeOp
+from feedline.graph.tracing import making
 from feedline.plan.planner import Plan
 
 _FORCE_CPU = "FEEDLINE_FORCE_CPU"
@@ -30,4 +32,7 @@ def choose_device(plan: Plan, device_id: int | None) -> Device | None:
     for op in plan.off_the_cpu:
         if isinstance(op, DecodeOp) and op.draft:
             raise PipelineError(f"`draft` decodes on the CPU only. Leave `device` out, and add .gpu().\n  in {op.call}")
+        if isinstance(op, DecodeOp) and op.hardware:
+            with making(op.call):
+                decoder_of(device)
     return device

@@ -19,7 +19,7 @@ def reversals(orientation: int) -> tuple[bool, bool]:
 
 
 @inline
-def _stored_window(window: Window, orientation: int, height: int, width: int) -> Window:
+def stored_window(window: Window, orientation: int, height: int, width: int) -> Window:
     """`height` and `width` are the upright picture's."""
     rows_reversed, columns_reversed = reversals(orientation)
     top, bottom = (height - window.bottom, height - window.top) if rows_reversed else (window.top, window.bottom)
@@ -28,7 +28,7 @@ def _stored_window(window: Window, orientation: int, height: int, width: int) ->
 
 
 @inline
-def _upright(planes: Planes, item: int, orientation: int, height: int, width: int) -> Strided:
+def upright_view(planes: Planes, item: int, orientation: int, height: int, width: int) -> Strided:
     rows_reversed, columns_reversed = reversals(orientation)
     origin, (row, column) = planes.origin, (item, planes.row) if orientation >= 5 else (planes.row, item)
     if rows_reversed:
@@ -90,10 +90,10 @@ def sample_planes(style: Record, job: Record, window: Window, reduction: int, ar
     height, width = upright_size(job)
     height, width, channels = ceil_div(height, reduction), ceil_div(width, reduction), job.channels
     status, planes = _stored_planes(
-        style, job, _stored_window(window, job.orientation, height, width), reduction, arena
+        style, job, stored_window(window, job.orientation, height, width), reduction, arena
     )
     if status == DONE and job.orientation > 1:
-        source = _upright(planes, style.item, job.orientation, height, width)
+        source = upright_view(planes, style.item, job.orientation, height, width)
         planes = reserve_planes(arena, window, channels, style.item)
         if overflowed(arena):
             return NEEDS_ROOM, planes, 0

@@ -12,6 +12,8 @@ from feedline.backends.cuda.copying import copy, pasted
 from feedline.backends.cuda.decoding import decode
 from feedline.backends.cuda.device import Device
 from feedline.backends.cuda.formulas import computed
+from feedline.backends.cuda.hardware import start_in_hardware
+from feedline.backends.cuda.jpeg.route import start_jpegs
 from feedline.backends.cuda.painting import painted
 from feedline.backends.cuda.recompressing import recompressed
 from feedline.backends.cuda.tables import equalised, looked_up
@@ -20,6 +22,7 @@ from feedline.caches.budget import Caches
 from feedline.core.buffers import BufferPool
 from feedline.core.ragged import Batch
 from feedline.core.tasks import Steps
+from feedline.graph.inputs import DecodeOp
 from feedline.graph.spec import Spec, in_layout
 from feedline.graph.stages import Equalise, Formula, Lookup, Map, Paste, Picture, Shuffled, Size, Stage, format_of, only
 from feedline.plan.composition import Composition
@@ -73,7 +76,8 @@ class DevicePass:
     ) -> Steps[int]:
         """And paint. Returns how many samples our JPEG decoder did not take."""
         taps = taps_of(composition, self._all)
-        values, slow_decodes = yield from decode(self._device, source, taps.windows, caches, pool, balance)
+        route = start_in_hardware if isinstance(source.op, DecodeOp) and source.op.hardware else start_jpegs
+        values, slow_decodes = yield from decode(self._device, source, taps.windows, caches, pool, balance, route)
         (top, bottom, left, right), channels = taps.windows.T, of_rows(source.channels, self._all).astype(np.int64)
         starts = starts_of((bottom - top) * (right - left) * channels)
         windows = Images(values, starts, bottom - top, right - left, channels, source.dtype, True)

@@ -52,6 +52,15 @@ def _rgb(picture: Any, samples: Buffer, y: Any, x: Any) -> tuple[Any, Any, Any]:
     )
 
 
+def store_pixel(target: Buffer, at: Any, plane: Any, channels: Any, is_bgr: int, rgb: tuple[Any, Any, Any]) -> None:
+    red, green, blue = rgb
+    if channels == 1:
+        target[at] = red * 19595 + green * 38470 + blue * 7471 + 0x8000 >> 16  # Pillow's luma; it keeps greys
+    else:
+        first, last = (blue, red) if is_bgr else (red, blue)
+        target[at], target[at + plane], target[at + 2 * plane] = first, green, last
+
+
 def finish_pixels(
     sample: int, item: int, threads: int, pictures: Buffer, samples: Buffer, is_bgr: int, target: Buffer
 ) -> None:
@@ -63,10 +72,5 @@ def finish_pixels(
         down, across = row * picture["row_step"], (pixel - row * width) * picture["column_step"]
         if picture["is_turned"]:
             down, across = across, down
-        red, green, blue = _rgb(picture, samples, picture["y"] + down, picture["x"] + across)
-        at = picture["target"] + pixel
-        if picture["channels"] == 1:
-            target[at] = red * 19595 + green * 38470 + blue * 7471 + 0x8000 >> 16  # Pillow's luma; it keeps greys
-        else:
-            first, last = (blue, red) if is_bgr else (red, blue)
-            target[at], target[at + plane], target[at + 2 * plane] = first, green, last
+        rgb = _rgb(picture, samples, picture["y"] + down, picture["x"] + across)
+        store_pixel(target, picture["target"] + pixel, plane, picture["channels"], is_bgr, rgb)
