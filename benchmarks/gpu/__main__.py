@@ -60,11 +60,13 @@ def race(job: Job, names: list[str], args: argparse.Namespace, deadline: float) 
                     measure,
                     *(contender.module, choices, job, not args.rehearse, args.seconds),
                     environment=_ON_CPU if args.rehearse else _ON_GPU,
-                    timeout=deadline - started,
+                    timeout=min(deadline - started, args.limit / 2),  # one that hangs must leave time for others
                 )
                 outcome.rates.append(rate)
                 print(f"{name}: {rate:,.0f} images/s", file=sys.stderr)
             except launch.ProcessError as error:
+                if outcome.rates and time.monotonic() >= deadline:  # its earlier rounds stand
+                    continue
                 outcome.error = str(error)
                 print(f"{name}: failed", file=sys.stderr)
             outcome.took = time.monotonic() - started

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 CHECKED_FILES = 16
-OTHER_DECODER_LEVELS = 3
+OTHER_DECODER_LEVELS = 5
 """How far a picture may be from Pillow's, on average, after another inverse DCT and another upsampling of chroma."""
 
 

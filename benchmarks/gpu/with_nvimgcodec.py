@@ -13,6 +13,7 @@ from benchmarks.gpu.lanes import Loader, in_lanes
 from benchmarks.job import Job
 
 _AS_STORED = nvimgcodec.DecodeParams(apply_exif_orientation=False)
+_STREAMS: list[Any] = []  # a picture is freed on its stream, which must outlive it
 
 
 @functools.cache
@@ -36,7 +37,7 @@ def _loader(job: Job, on_gpu: bool, lanes: int, hardware_share: float) -> Loader
 
         device = Device(0)
         device.set_current()
-        stream = device.create_stream()
+        _STREAMS.append(stream := device.create_stream())
 
     def load(indices: list[int]) -> list[Any]:
         nonlocal reused

@@ -135,7 +135,7 @@ def test_mutated_files_are_refused_as_on_the_cpu(taken, tmp_path):
     chance, files = chances.Random(0), [*valid_files(), encode(picture(90, 100), quality=97)]
     mutated = filter(is_small, (mutate(chance.choice(files), files, chance) for _ in range(400)))
     paths = write_files(tmp_path, [content for each in mutated for content in (each, files[-1], files[-1])])
-    pipe, reference = (pipeline(paths, hardware, on_error="skip") for hardware in (True, False))
+    pipe, reference = (pipeline(paths, hardware, on_error="skip", max_errors=len(paths)) for hardware in (True, False))
     assert [each.shape for each in epoch(pipe)] == [each.shape for each in epoch(reference)]
     assert [error.index for error in pipe.errors] == [error.index for error in reference.errors] != []
     assert len(taken) > 10

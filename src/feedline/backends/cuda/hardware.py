@@ -4,8 +4,6 @@ nvImageCodec may report success for a scan that ends early, and paint the rest g
 have passed our own survey, which stored seek points prove. It decodes as stored; orientation and colours are ours.
 """
 
-from typing import Any
-
 import numpy as np
 
 from feedline.backends.cpu.jobs import job_at, pass_at
@@ -17,7 +15,7 @@ from feedline.backends.cuda.device import Buffer
 from feedline.backends.cuda.jpeg.colour import store_pixel
 from feedline.backends.cuda.nvimagecodec import decoder_of
 from feedline.backends.cuda.scalars import split
-from feedline.backends.cuda.windows import Started, Windows, threads_for
+from feedline.backends.cuda.windows import Started, Windows
 from feedline.codecs.jpeg.decoder import open_scan
 from feedline.codecs.jpeg.header import header_at
 from feedline.codecs.jpeg.seek import keep_points, look_up_points
@@ -53,9 +51,8 @@ def start_in_hardware(wanted: Windows, rows: np.ndarray) -> Steps[Started]:
     taken = decoder_of(device).decode(device, files, parts["window"], decoded, starts.tolist())
     parts["source"] += starts
     if taken.any():
-        threads, is_bgr = threads_for(parts["pixels"][taken]), int(source.op.colour is BGR)
-        table = device.upload(parts[taken])
-        device.launch(_arrange, int(taken.sum()), threads, threads, table, decoded, is_bgr, wanted.pixels)
+        table, is_bgr = device.upload(parts[taken]), int(source.op.colour is BGR)
+        device.launch(_arrange, int(taken.sum()), int(parts["pixels"].max()), table, decoded, is_bgr, wanted.images.values)
     return Started(rows[taken])
 
 
@@ -64,10 +61,9 @@ def _prepare(wanted: Windows, rows: np.ndarray) -> Steps[np.ndarray]:
     assert source.op is not None
     whole = Composition(source.sizes, source.channels, source.dtype)
     link = paint_link(source, whole, source.op.outputs[0].spec, 0, wanted.caches)
-    jobs, (top, bottom, left, right) = link.jobs[rows], wanted.corners[rows].T
-    parts["job"], parts["window"], parts["target"] = row_addresses(jobs), wanted.corners[rows], wanted.offsets[rows]
-    parts["width"], parts["pixels"] = right - left, (bottom - top) * (right - left)
-    parts["channels"] = jobs["out_channels"]
+    jobs, images = link.jobs[rows], wanted.images.only(rows)
+    parts["job"], parts["window"], parts["target"] = row_addresses(jobs), wanted.corners[rows], images.starts
+    parts["width"], parts["pixels"], parts["channels"] = images.width, images.pixels, images.channels
 
     def work(scratch: Scratch) -> None:
         index = -1
@@ -117,10 +113,10 @@ def _vet(parts: int, count: int, arena: int, index: int, claims: int) -> int:
     return _FINISHED
 
 
-def _arrange(sample: int, item: int, threads: int, parts: Buffer, decoded: Buffer, is_bgr: int, target: Any) -> None:
+def _arrange(sample: int, item: int, parts: Buffer, decoded: Buffer, is_bgr: int, target: Buffer) -> None:
     part = parts[sample]
-    for pixel in range(item, part["pixels"] if item < threads else 0, threads):
-        y, x = split(pixel, part["width"])
+    if item < part["pixels"]:
+        y, x = split(item, part["width"])
         at = part["source"] + y * part["row"] + x * part["column"]
         rgb = np.int64(decoded[at]), np.int64(decoded[at + 1]), np.int64(decoded[at + 2])
-        store_pixel(target, part["target"] + pixel, part["pixels"], part["channels"], is_bgr, rgb)
+        store_pixel(target, part["target"] + item, part["pixels"], part["channels"], is_bgr, rgb)
