@@ -20,6 +20,9 @@ Body = Callable[..., None]
 class Device(Protocol):
     """Any worker may call these. A call's work follows that of every call that has returned, on whatever thread."""
 
+    bus_id: str | None
+    """Its PCI address, which says what cores are near."""
+
     def empty(self, count: int, dtype: Any) -> Buffer:
         """Of one axis."""
 
