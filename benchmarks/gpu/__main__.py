@@ -112,7 +112,9 @@ def main() -> int:
         kilobytes = statistics.mean(map(os.path.getsize, job.files)) / 1000
         outcomes = race(job, args.contenders, args, deadline)
     print(f"{place}. Threads: {job.threads}. Batch: {job.batch_size}.", end=" ")
-    print(f"Pictures: {len(set(job.files)):,}{'' if args.folder else ' drawn ones'}, of {kilobytes:.0f} kB on average.\n")
+    print(
+        f"Pictures: {len(set(job.files)):,}{'' if args.folder else ' drawn ones'}, of {kilobytes:.0f} kB on average.\n"
+    )
     print(markdown(outcomes))
     return int(any(outcome.error for outcome in outcomes.values()))
 

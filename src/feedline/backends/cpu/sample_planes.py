@@ -89,9 +89,7 @@ def sample_planes(style: Record, job: Record, window: Window, reduction: int, ar
     """Returns a status, the planes and how many there are. `window` is in the upright, reduced picture."""
     height, width = upright_size(job)
     height, width, channels = ceil_div(height, reduction), ceil_div(width, reduction), job.channels
-    status, planes = _stored_planes(
-        style, job, stored_window(window, job.orientation, height, width), reduction, arena
-    )
+    status, planes = _stored_planes(style, job, stored_window(window, job.orientation, height, width), reduction, arena)
     if status == DONE and job.orientation > 1:
         source = upright_view(planes, style.item, job.orientation, height, width)
         planes = reserve_planes(arena, window, channels, style.item)

@@ -8,7 +8,6 @@ import numpy as np
 
 from feedline.backends.cpu.jobs import job_at, pass_at
 from feedline.backends.cpu.links import row_addresses
-from feedline.backends.cpu.paint_link import paint_link
 from feedline.backends.cpu.sample_planes import stored_window, upright_size, upright_view
 from feedline.backends.cuda.batches import starts_of
 from feedline.backends.cuda.device import Buffer
@@ -24,7 +23,6 @@ from feedline.core.memory import Record, address_of, fence, fetch_add, record_re
 from feedline.core.planes import DONE, NEEDS_ROOM, Planes, Window
 from feedline.core.scratch import Scratch, arena_at, overflowed
 from feedline.core.tasks import Claims, Steps, Task
-from feedline.plan.composition import Composition
 from feedline.types import BGR
 
 _PART = record_type(
@@ -52,15 +50,14 @@ def start_in_hardware(wanted: Windows, rows: np.ndarray) -> Steps[Started]:
     parts["source"] += starts
     if taken.any():
         table, is_bgr = device.upload(parts[taken]), int(source.op.colour is BGR)
-        device.launch(_arrange, int(taken.sum()), int(parts["pixels"].max()), table, decoded, is_bgr, wanted.images.values)
+        device.launch(
+            _arrange, int(taken.sum()), int(parts["pixels"].max()), table, decoded, is_bgr, wanted.images.values
+        )
     return Started(rows[taken])
 
 
 def _prepare(wanted: Windows, rows: np.ndarray) -> Steps[np.ndarray]:
-    source, parts, claims = wanted.source, np.zeros(len(rows), _PART), Claims(len(rows))
-    assert source.op is not None
-    whole = Composition(source.sizes, source.channels, source.dtype)
-    link = paint_link(source, whole, source.op.outputs[0].spec, 0, wanted.caches)
+    link, parts, claims = wanted.link(), np.zeros(len(rows), _PART), Claims(len(rows))
     jobs, images = link.jobs[rows], wanted.images.only(rows)
     parts["job"], parts["window"], parts["target"] = row_addresses(jobs), wanted.corners[rows], images.starts
     parts["width"], parts["pixels"], parts["channels"] = images.width, images.pixels, images.channels

@@ -30,7 +30,9 @@ class Decoder:
         try:
             import nvidia.nvimgcodec as nvimgcodec
         except ImportError as error:
-            raise PipelineError(f"`hardware=True` needs nvImageCodec ({error}): pip install 'feedline[hardware]'") from None
+            raise PipelineError(
+                f"`hardware=True` needs nvImageCodec ({error}): pip install 'feedline[hardware]'"
+            ) from None
         self._library, self._lock = nvimgcodec, threading.Lock()
         self._as_stored = nvimgcodec.DecodeParams(apply_exif_orientation=False)
         place, kind, self._stream = nvimgcodec.NVIMGCODEC_DEVICE_CPU_ONLY, nvimgcodec.BackendKind.CPU_ONLY, 0
@@ -55,14 +57,14 @@ class Decoder:
     def decode(
         self, device: Device, files: Sequence[bytes], windows: np.ndarray, pixels: Buffer, starts: Sequence[int]
     ) -> np.ndarray:
-        """Each window, as stored, to interleaved RGB, in the order of the device's other work. Returns which of the files it took."""
-        library, taken, parts, rooms = self._library, np.zeros(len(files), np.bool_), [], []
+        """Each window as stored, to interleaved RGB, in turn with the device's other work. Returns which it took."""
+        library, taken, wholes, parts, rooms = self._library, np.zeros(len(files), np.bool_), [], [], []
         with self._lock, _current(device):
             for number, (top, bottom, left, right) in enumerate(windows.tolist()):
                 try:
-                    whole = library.CodeStream(files[number])
-                    parts.append(whole.get_sub_code_stream(region=library.Region(top, left, bottom, right)))
-                except RuntimeError:  # its parser is stricter than ours, about EXIF for one
+                    wholes.append(library.CodeStream(files[number]))  # kept for as long as its part
+                    parts.append(wholes[-1].get_sub_code_stream(region=library.Region(top, left, bottom, right)))
+                except RuntimeError:  # its parser refuses the file
                     continue
                 rooms.append(library.as_image(_part(pixels, starts[number], bottom - top, right - left), self._stream))
                 taken[number] = True

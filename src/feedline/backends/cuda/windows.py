@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feedline.backends.cpu.links import Link
+from feedline.backends.cpu.paint_link import paint_link
 from feedline.backends.cpu.picture_source import PictureSource
 from feedline.backends.cuda.batches import Images
 from feedline.backends.cuda.device import Buffer, Device
 from feedline.caches.budget import Caches
 from feedline.core.buffers import BufferPool
 from feedline.core.tasks import Steps
+from feedline.plan.composition import Composition
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,13 @@ class Windows:
     caches: Caches
     pool: BufferPool
     images: Images
+
+    def link(self) -> Link:
+        """Its jobs say where each file, its header and the caches are, for as long as it lives."""
+        source = self.source
+        assert source.op is not None
+        whole = Composition(source.sizes, source.channels, source.dtype)
+        return paint_link(source, whole, source.op.outputs[0].spec, 0, self.caches)
 
 
 class Started(NamedTuple):

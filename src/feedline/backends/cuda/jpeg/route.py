@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.backends.cpu.links import row_addresses
-from feedline.backends.cpu.paint_link import paint_link
 from feedline.backends.cuda.batches import starts_of
 from feedline.backends.cuda.device import Buffer, Device
 from feedline.backends.cuda.jpeg.colour import finish_pixels
@@ -19,7 +18,6 @@ from feedline.core.memory import address_of
 from feedline.core.planes import DONE
 from feedline.core.scratch import Scratch
 from feedline.core.tasks import Claims, Steps, Task
-from feedline.plan.composition import Composition
 from feedline.types import BGR
 
 _FILES_PER_THREAD = 4
@@ -45,11 +43,7 @@ def start_jpegs(wanted: Windows, rows: np.ndarray) -> Steps[Started]:
 
 
 def _stage(wanted: Windows, rows: np.ndarray) -> Steps[_Staged]:
-    source, count, images = wanted.source, len(rows), wanted.images.only(rows)
-    assert source.op is not None
-    # The host's jobs say where each file, its header and the caches are.
-    whole = Composition(source.sizes, source.channels, source.dtype)
-    link = paint_link(source, whole, source.op.outputs[0].spec, 0, wanted.caches)
+    link, count, images = wanted.link(), len(rows), wanted.images.only(rows)
     jobs, requests, pictures = link.jobs[rows], np.empty(count, REQUEST), np.empty(count, PICTURE)
     requests["job"], requests["top"], requests["left"] = row_addresses(jobs), *wanted.corners[rows, ::2].T
     pictures["height"], pictures["width"] = images.size
