@@ -3,20 +3,26 @@
 import gc
 import io
 import random as chances
+import re
 import sys
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from feedline import DataError, Pipeline, PipelineError, fn, types
-from feedline.backends.cuda import nvimagecodec
+from feedline.backends.cuda import nvimagecodec, opening
+from feedline.backends.cuda.arrays import DeviceArray
+from feedline.backends.cuda.gpu import Gpu
 from tests.codecs.test_jpeg import SCANS, oriented
 from tests.fuzz.jpeg import mutate, valid_files
 from tests.gpu import ptx
 from tests.gpu.host_device import LAUNCHED, HostDevice
+from tests.gpu.lazy_driver import LazyDriver
 from tests.helpers import encode, picture, pillow_rgb, pipeline_of, run_script, write_files
+from tests.runtime.support import REPOSITORY, write_photos
 
 
 @pytest.fixture
@@ -198,6 +204,36 @@ def test_a_stored_pipeline_keeps_the_option(taken, tmp_path):
     assert len(epoch(pipe)) == 1 and oriented(3) in taken
 
 
+def test_on_a_gpu_it_writes_into_our_memory_in_our_streams_order(tmp_path, monkeypatch):
+    """Its CPU back end does the decoding, as late as the stream that it was given allows."""
+    library, driver = pytest.importorskip("nvidia.nvimgcodec"), LazyDriver()
+    on_host = library.Decoder(library.NVIMGCODEC_DEVICE_CPU_ONLY, 1, [library.Backend(library.BackendKind.CPU_ONLY)])
+    as_image, opened = library.as_image, []
+
+    def lent(room, stream):
+        assert stream == driver.computing
+        return as_image(np.asarray(SimpleNamespace(__array_interface__=room.__cuda_array_interface__)))
+
+    def decode(parts, images, params, cuda_stream):
+        driver.queue(cuda_stream, lambda: on_host.decode(parts, images=images, params=params))
+        return images
+
+    def open_decoder(device_id, threads, backends, options):
+        opened.append((device_id, [backend.backend_kind for backend in backends]))
+        return SimpleNamespace(decode=decode)
+
+    parse, kept = library.CodeStream, []  # the real one has read a file by the time it returns
+    monkeypatch.setattr(library, "CodeStream", lambda file: kept.append(parse(file)) or kept[-1])
+    monkeypatch.setattr(library, "as_image", lent)
+    monkeypatch.setattr(library, "Decoder", open_decoder)
+    monkeypatch.setattr(opening, "open_device", lambda _: Gpu(driver))
+    monkeypatch.delenv("FEEDLINE_FORCE_CPU", raising=False)
+    paths = write_files(tmp_path, [oriented(number % 9, subsampling=0) for number in range(20)])
+    assert_alike(epoch(pipeline(paths, batch_size=3)), epoch(pipeline(paths, False)), HostDevice())
+    assert opened == [(0, [library.BackendKind.HW_GPU_ONLY])]
+    driver.finish_all()
+
+
 def test_a_decoder_goes_with_its_device(engines):
     decoder = weakref.ref(nvimagecodec.decoder_of(HostDevice()))
     gc.collect()
@@ -221,7 +257,20 @@ def test_a_process_can_exit_in_the_middle_of_an_epoch(engines, tmp_path):
 
 
 def test_the_body_compiles_for_a_gpu(engines, tmp_path, monkeypatch):
-    monkeypatch.setattr("feedline.backends.cuda.opening.open_device", lambda _: HostDevice())
+    monkeypatch.setattr(opening, "open_device", lambda _: HostDevice())
     pipeline(write_files(tmp_path, [oriented(6)])).run()
     (ours,) = [(body, kinds) for body, kinds in LAUNCHED if body.__module__.endswith(".hardware")]
     ptx.check(*ours)
+
+
+def test_the_manuals_examples_run(device, tmp_path, monkeypatch, request):
+    torch = pytest.importorskip("torch")
+    for name, height in (("cats", 41), ("dogs", 300)):
+        write_photos(tmp_path / "train" / name, 4, height, 67)
+    monkeypatch.chdir(tmp_path)
+    plain, in_hardware = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/gpu.md").read_text(), re.DOTALL)
+    exec(plain, names := {})
+    assert isinstance(names["labels"], torch.Tensor) and names["images"].shape == (8, 3, 224, 224)
+    request.getfixturevalue("engines")
+    exec(in_hardware, names)
+    assert isinstance(names["images"], DeviceArray)
