@@ -23,7 +23,7 @@ bench: .venv/dev
 gpu: export PYTHONPATH := $(CURDIR)/src$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu: INSTALLED := $(or $(wildcard $(BIN)/python),$(PYTHON))
 gpu:
-	$(INSTALLED) -m pytest -q tests/gpu; tested=$$?; \
+	$(INSTALLED) -m benchmarks.gpu.testing; tested=$$?; \
 	$(INSTALLED) -m benchmarks.gpu $(if $(DATA),"$(DATA)") && exit $$tested
 
 .venv/core: pyproject.toml
