@@ -5,8 +5,11 @@ import os
 
 from feedline.backends.cuda import opening
 from feedline.backends.cuda.device import Device
+from feedline.backends.cuda.hardware import vet_files
+from feedline.backends.cuda.jpeg.staging import stage_files
 from feedline.backends.cuda.nvimagecodec import decoder_of
 from feedline.core.errors import PipelineError
+from feedline.core.jit import prepare
 from feedline.graph.inputs import DecodeOp
 from feedline.graph.tracing import making
 from feedline.plan.planner import Plan
@@ -35,4 +38,6 @@ def choose_device(plan: Plan, device_id: int | None) -> Device | None:
         if isinstance(op, DecodeOp) and op.hardware:
             with making(op.call):
                 decoder_of(device)
+        if isinstance(op, DecodeOp):
+            prepare(vet_files if op.hardware else stage_files)
     return device

@@ -64,7 +64,7 @@ def _prepare(wanted: Windows, rows: np.ndarray) -> Steps[np.ndarray]:
 
     def work(scratch: Scratch) -> None:
         index = -1
-        while (index := _vet(address_of(parts), len(parts), scratch.address, index, claims.address)) != _FINISHED:
+        while (index := vet_files(address_of(parts), len(parts), scratch.address, index, claims.address)) != _FINISHED:
             scratch.grow()
 
     yield Task(work, claims, _FILES_PER_THREAD)
@@ -96,7 +96,7 @@ def _turn(part: Record, job: Record) -> None:
 
 
 @kernel
-def _vet(parts: int, count: int, arena: int, index: int, claims: int) -> int:
+def vet_files(parts: int, count: int, arena: int, index: int, claims: int) -> int:
     """File `index`, if it is not negative, then all that can be claimed. Returns one that needs more scratch."""
     index = index if index >= 0 else fetch_add(claims, 1)
     while index < count:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.backends.cpu.gather import luma_of
 from feedline.backends.cuda.device import Buffer
 from feedline.backends.cuda.scalars import split
 from feedline.codecs.jpeg.colour import (
@@ -60,7 +61,7 @@ def _rgb(picture: Any, samples: Buffer, y: Any, x: Any) -> tuple[Any, Any, Any]:
 def store_pixel(target: Buffer, at: Any, plane: Any, channels: Any, is_bgr: int, rgb: tuple[Any, Any, Any]) -> None:
     red, green, blue = rgb
     if channels == 1:
-        target[at] = red * 19595 + green * 38470 + blue * 7471 + 0x8000 >> 16  # Pillow's luma; it keeps greys
+        target[at] = luma_of(red, green, blue)
     else:
         first, last = (blue, red) if is_bgr else (red, blue)
         target[at], target[at + plane], target[at + 2 * plane] = first, green, last
