@@ -15,5 +15,7 @@ def data():
 @pytest.fixture(autouse=True)
 def no_launcher(monkeypatch):
     for name in list(os.environ):
-        if name in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE") or name.startswith(("SLURM_", "OMPI_")):
+        if name in ("RANK", "WORLD_SIZE", "TF_CONFIG") or name.startswith(
+            ("LOCAL_RANK", "LOCAL_WORLD", "SLURM_", "OMPI_")
+        ):
             monkeypatch.delenv(name)

@@ -40,11 +40,11 @@ def test_jax_processes_make_one_global_array():
             address, 2, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
         )
         split, whole = (NamedSharding(Mesh(jax.devices(), ["data"]), PartitionSpec(*axes)) for axes in (["data"], []))
-        own = {"shard_id": rank, "num_shards": 2}
+        own, everything = {"shard_id": rank, "num_shards": 2}, {"num_shards": 1}
         for pipeline, sharding, message in [
-            (counting(16), split, f"shard_id={rank}, num_shards=2"),
+            (counting(16, everything), split, f"shard_id={rank}, num_shards=2"),
             (counting(16, own), whole, "shard_id=0, num_shards=1"),
-            (counting(16, seed=None), whole, "one `seed`"),
+            (counting(16, everything, seed=None), whole, "one `seed`"),
             (counting(18, own), split, "equal batches"),
         ]:
             try:
@@ -52,7 +52,7 @@ def test_jax_processes_make_one_global_array():
                 sys.exit(f"No error with {message}")
             except PipelineError as error:
                 assert message in str(error), error
-        assert next(iter(FeedlineLoader(counting(16), whole)))[1].shape == (4,)
+        assert next(iter(FeedlineLoader(counting(16, everything), whole)))[1].shape == (4,)
         batches = [batch for _, batch in FeedlineLoader(counting(16, own), split)]
         assert [batch.shape for batch in batches] == [(8,)] * 2
         print([row for batch in batches for shard in batch.addressable_shards for row in shard.data.tolist()])

@@ -1,19 +1,9 @@
 """This process's place among the ranks that a launcher started."""
 
-import os
-import re
-import sys
 from typing import Literal, NamedTuple
 
 from feedline.core.errors import PipelineError
-
-# Rank, ranks, rank on this machine, ranks on this machine: for torchrun, Open MPI and Slurm's srun.
-_VARIABLES = (
-    ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"),
-)
-_USUAL_MOST_PER_MACHINE = 8
+from feedline.order import reports
 
 
 class Ranks(NamedTuple):
@@ -21,23 +11,21 @@ class Ranks(NamedTuple):
     world_size: int = 1
     local_rank: int = 0
     local_size: int = 1
-
-
-def _number(variable: str) -> int | None:
-    found = re.match(r"\d+", os.environ.get(variable, ""))  # Slurm writes "4(x2)"
-    return int(found[0]) if found else None
+    binds_cores: bool = False  # whether the launcher is one that gives each rank cores of its own
 
 
 def launched_ranks() -> Ranks:
-    known = ([_number(variable) for variable in variables] for variables in _VARIABLES)
-    rank, world_size, local_rank, local_size = next((values for values in known if values[1]), [0, 1, None, None])
-    if rank is None and _number("NODE_RANK") == 0:  # Lightning's own launcher says no more until its group is made
-        rank = local_rank
-    distributed = sys.modules.get("torch.distributed")
-    if distributed is not None and distributed.is_available() and distributed.is_initialized():
-        rank, world_size = distributed.get_rank(), distributed.get_world_size()
-    local_size = local_size or min(world_size or 1, _USUAL_MOST_PER_MACHINE)
-    return Ranks(rank, world_size or 1, ((rank or 0) if local_rank is None else local_rank) % local_size, local_size)
+    given = [report for ask in reports.BY_PRECEDENCE if (report := ask()).world_size]
+    if not given:
+        return Ranks()
+    rank, world_size = given[0].rank, given[0].world_size or 1
+    # A launcher that counts other ranks started something else, such as the process that spawned these.
+    agreeing = [report for report in (reports.torchrun(), *given) if report.world_size in (None, world_size)]
+    local_size = next(
+        (report.local_size for report in agreeing if report.local_size), min(world_size, given[0].likely_local_size)
+    )
+    local_rank = next((report.local_rank for report in agreeing if report.local_rank is not None), rank or 0)
+    return Ranks(rank, world_size, local_rank % local_size, local_size, any(report.binds_cores for report in agreeing))
 
 
 def choose_shard(shard_id: int | None, num_shards: int | Literal["auto"] | None, ranks: Ranks) -> tuple[int, int]:
