@@ -10,12 +10,14 @@ from feedline.runtime import machine
 def host(monkeypatch, tmp_path):
     """Of 64 cores."""
 
-    def host(allowed, cgroup):
+    def host(allowed, cgroup, parents=64):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(parents)), raising=False)
+        monkeypatch.setattr(machine, "_CPUS", tmp_path)
         monkeypatch.setattr(os, "cpu_count", lambda: 64)
         monkeypatch.setattr(machine, "allowed_cores", lambda: list(range(allowed)))
         monkeypatch.setattr(machine, "_CGROUP", tmp_path)
         for name, text in cgroup.items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text + "\n")
 
     return host
@@ -42,3 +44,20 @@ def test_ranks_divide_cores_and_memory(host):
     host(64, {"memory.max": "6000"})
     assert [core for rank in range(3) for core in machine.own_cores(Ranks(rank, 3, rank, 3))] == list(range(64))
     assert machine.own_memory(Ranks(0, 3, 0, 3)) == 2000
+
+
+def test_ranks_divide_the_cores_to_which_their_whole_job_is_confined(host):
+    host(4, {}, parents=4)
+    assert [machine.own_cores(Ranks(rank, 2, rank, 2)) for rank in range(2)] == [[0, 1], [2, 3]]
+    assert machine.own_cores(Ranks(1, 2, 1, 2, binds_cores=True)) == [0, 1, 2, 3]  # srun bound a wrapper script
+
+
+def test_a_rank_gets_whole_physical_cores_of_one_socket(host):
+    files = {f"cpu{core}/topology/physical_package_id": str(core % 2) for core in range(64)}
+    host(
+        64, files | {f"cpu{core}/topology/thread_siblings_list": f"{core % 32},{core % 32 + 32}" for core in range(64)}
+    )
+    shares = [machine.own_cores(Ranks(rank, 4, rank, 4)) for rank in range(4)]
+    assert sorted(core for share in shares for core in share) == list(range(64))
+    for share in shares:
+        assert len({core % 2 for core in share}) == 1 and len({core % 32 for core in share}) == 8

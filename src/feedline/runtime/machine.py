@@ -3,11 +3,13 @@
 import contextlib
 import math
 import os
+import re
 from pathlib import Path
 
 from feedline.order.launcher import Ranks
 
 _CGROUP = Path("/sys/fs/cgroup")
+_CPUS = Path("/sys/devices/system/cpu")
 
 
 def _numbers(*files: str) -> list[int] | None:
@@ -28,10 +30,32 @@ def _container_core_count() -> int:
     return os.cpu_count() or 1
 
 
+def _has_parents_cores(cores: list[int]) -> bool:
+    with contextlib.suppress(OSError, AttributeError):
+        return set(cores) == os.sched_getaffinity(os.getppid())
+    return False
+
+
+def _is_bound_alone(cores: list[int], ranks: Ranks) -> bool:
+    """Rather than confined with the whole job, as by `taskset` or a batch system, to cores that all its ranks share."""
+    leaves_room_for_others = len(cores) * ranks.local_size <= _container_core_count()
+    return leaves_room_for_others and (ranks.binds_cores or not _has_parents_cores(cores))
+
+
+def _physical_place(core: int) -> tuple[int, ...]:
+    """Linux numbers a core's hardware threads far apart, and on some machines the sockets' cores in turn."""
+    with contextlib.suppress(OSError, ValueError):
+        topology = _CPUS / f"cpu{core}" / "topology"
+        first_sibling = re.split("[,-]", (topology / "thread_siblings_list").read_text())[0]
+        return int((topology / "physical_package_id").read_text()), int(first_sibling)
+    return ()
+
+
 def own_cores(ranks: Ranks) -> list[int]:
     cores = allowed_cores()
-    if len(cores) * ranks.local_size <= _container_core_count():  # the launcher has bound each rank already
+    if ranks.local_size == 1 or _is_bound_alone(cores, ranks):
         return cores
+    cores.sort(key=_physical_place)
     start, end = (len(cores) * rank // ranks.local_size for rank in (ranks.local_rank, ranks.local_rank + 1))
     return cores[start : max(end, start + 1)]
 
