@@ -11,6 +11,7 @@ from feedline.core.errors import PipelineError
 from feedline.pipeline import Pipeline
 from feedline.plugin.outputs import checked_pipeline, external_sources, has_reader
 from feedline.plugin.tf.calling import dataset_of
+from feedline.plugin.tf.distributing import for_input_context
 from feedline.plugin.tf.fitting import TrainedSteps
 from feedline.plugin.tf.inputs import with_inputs
 from feedline.plugin.tf.options import check_device, pipeline_options
@@ -42,7 +43,7 @@ class FeedlineDataset(tf.data.Dataset, tf.train.experimental.PythonState):
         dtypes, shapes = _either("dtypes", output_dtypes, dtypes), _either("shapes", output_shapes, shapes)
         with tf.device("/CPU:0"):
             pipeline = checked_pipeline(pipeline).variant(**pipeline_options(**options))
-            self.pipeline, steps = with_inputs(pipeline, input_datasets)
+            self.pipeline, steps = with_inputs(for_input_context(pipeline), input_datasets)
         if has_reader(self.pipeline):
             steps = len(self.pipeline)
         self._passes = Passes(self.pipeline, Signature(self.pipeline, dtypes, shapes, ragged, sparse), steps)

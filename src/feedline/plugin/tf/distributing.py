@@ -1,0 +1,38 @@
+"""Shards under `distribute_datasets_from_function`."""
+
+import inspect
+
+import tensorflow as tf
+
+from feedline.graph.inputs import OrderOptions, ReadOp
+from feedline.graph.node import nodes_in, ops_behind
+from feedline.order.launcher import Ranks, choose_shard, launched_ranks
+from feedline.pipeline import Pipeline
+from feedline.plugin.rebuilding import rebuilt
+
+
+def for_input_context(pipeline: Pipeline) -> Pipeline:
+    """A strategy may have input pipelines that no launcher tells of: by a cluster resolver, or one for each replica."""
+    context = _input_context()
+    if context is None or context.num_input_pipelines == 1:
+        return pipeline
+    ranks, outputs = Ranks(context.input_pipeline_id, context.num_input_pipelines), pipeline.definition().outputs
+    readers = [op for op in ops_behind(nodes_in(outputs)) if isinstance(op, ReadOp)]
+    order = OrderOptions()
+    for reader in readers:
+        order |= reader.order
+    if not readers or isinstance(order.num_shards, int) or ranks[:2] == launched_ranks()[:2]:
+        return pipeline
+    shard_id, num_shards = choose_shard(order.shard_id, order.num_shards, ranks)
+    shard = {"shard_id": shard_id, "num_shards": num_shards}
+    return pipeline.variant(rebuilt(outputs, {op.call: shard for op in readers if op.order.num_shards == "auto"}))
+
+
+def _input_context() -> tf.distribute.InputContext | None:
+    """TensorFlow tells it only to the function that makes the data set, as its argument. That is one of our callers."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        for name in frame.f_code.co_varnames[: frame.f_code.co_argcount]:
+            if issubclass(type(argument := frame.f_locals.get(name)), tf.distribute.InputContext):
+                return argument
+    return None
