@@ -61,3 +61,34 @@ def test_a_rank_gets_whole_physical_cores_of_one_socket(host):
     assert sorted(core for share in shares for core in share) == list(range(64))
     for share in shares:
         assert len({core % 2 for core in share}) == 1 and len({core % 32 for core in share}) == 8
+
+
+@pytest.mark.parametrize(
+    ("near", "cores"),
+    [
+        ("8-11,40-43", [8, 9, 10, 11, 40, 41, 42, 43]),
+        ("0-63", range(32, 64)),
+        ("70-80", range(32, 64)),
+        ("", range(32, 64)),
+    ],
+)
+def test_cores_near_a_gpu(host, monkeypatch, tmp_path, near, cores):
+    host(64, {"0000:3b:00.0/local_cpulist": near})
+    monkeypatch.setattr(machine, "_PCI", tmp_path)
+    ranks = Ranks(1, 2, 1, 2)
+    assert machine.own_cores(ranks, "0000:3B:00.0") == list(cores)
+    assert machine.default_threads(ranks, list(cores)) == len(cores)
+    assert machine.own_cores(ranks, "0000:AF:00.0") == list(range(32, 64))
+
+
+def test_ranks_divide_the_cores_near_their_gpus(host, monkeypatch, tmp_path):
+    buses = [f"0000:{number:02x}:00.0" for number in range(10, 14)]
+    files = {"0000:01:00.0/vendor": "0x10de", "0000:01:00.0/class": "0x068000", "0000:01:00.0/local_cpulist": "0-31"}
+    for number, bus in enumerate(buses):
+        near = ("0-31", "32-63")[number % 2]
+        files |= {f"{bus}/vendor": "0x10de", f"{bus}/class": "0x030200", f"{bus}/local_cpulist": near}
+    host(64, files)
+    monkeypatch.setattr(machine, "_PCI", tmp_path)
+    shares = [machine.own_cores(Ranks(rank, 4, rank, 4), bus.upper()) for rank, bus in enumerate(buses)]
+    assert shares == [list(range(start, start + 16)) for start in (0, 32, 16, 48)]
+    assert machine.own_cores(Ranks(), buses[1]) == list(range(32, 64))
