@@ -1,6 +1,7 @@
 """Shards under `distribute_datasets_from_function`."""
 
 import inspect
+import traceback
 
 import tensorflow as tf
 
@@ -29,10 +30,10 @@ def for_input_context(pipeline: Pipeline) -> Pipeline:
 
 
 def _input_context() -> tf.distribute.InputContext | None:
-    """TensorFlow tells it only to the function that makes the data set, as its argument. That is one of our callers."""
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        for name in frame.f_code.co_varnames[: frame.f_code.co_argcount]:
-            if issubclass(type(argument := frame.f_locals.get(name)), tf.distribute.InputContext):
-                return argument
+    """A strategy tells it only to the function that makes the data set, so it is looked for among our callers."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if ".distribute." in frame.f_globals.get("__name__", ""):  # to read the user's locals would keep them alive
+            for value in frame.f_locals.values():
+                if issubclass(type(value), tf.distribute.InputContext):
+                    return value
     return None
