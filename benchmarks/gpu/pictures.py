@@ -7,7 +7,7 @@ from PIL import Image
 
 from benchmarks import datasets
 from benchmarks.job import Job
-from feedline.cli.demo import _make_samples
+from feedline.cli.demo import make_samples
 
 _SIZE, _BATCHES_AN_EPOCH = 224, 16
 
@@ -24,7 +24,7 @@ def _is_plain_jpeg(file: Path) -> bool:
 def make_job(folder: Path | None, scratch: Path, batch_size: int, threads: int) -> Job:
     """Without a folder, the pictures of `feedline demo` are drawn in `scratch`. A small set is repeated."""
     if folder is None:
-        _make_samples(scratch)
+        make_samples(scratch)
     files = list(filter(_is_plain_jpeg, datasets.list_pictures(folder or scratch)))
     if not files:
         raise FileNotFoundError(f"{folder} has no RGB or grey JPEGs")

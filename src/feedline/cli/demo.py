@@ -28,7 +28,7 @@ def _draw_sample(name: str, random: np.random.Generator) -> Image.Image:
     return Image.fromarray((np.asarray(picture) + grain).clip(0, 255).astype(np.uint8))
 
 
-def _make_samples(root: Path) -> None:
+def make_samples(root: Path) -> None:
     random = np.random.default_rng(0)
     for name in _CLASSES:
         (root / name).mkdir()
@@ -49,7 +49,7 @@ def _contact_sheet(batch: np.ndarray) -> Image.Image:
 def demo(output: Path) -> None:
     """Make a small sample set, run the training pipeline on it, and save a batch as a PNG picture."""
     with tempfile.TemporaryDirectory(prefix="feedline-demo-") as folder:
-        _make_samples(Path(folder))
+        make_samples(Path(folder))
         pipeline = imagenet(Path(folder), batch_size=64, seed=0)
         click.echo(
             f"Made {pipeline.epoch_size()} sample JPEGs of {len(_CLASSES)} classes. The plan:\n{pipeline.explain()}"

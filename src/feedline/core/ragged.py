@@ -40,7 +40,7 @@ class Packed(Sequence[Array], Generic[Array]):
         """One array, without a copy. The samples must have one shape."""
         if (self.shapes != self.shapes[0]).any():
             shapes = sorted({tuple(shape) for shape in self.shapes.tolist()})
-            raise ValueError(f"Samples of shapes {shapes[0]} and {shapes[-1]} cannot be stacked. Use pad(), or resize.")
+            raise ValueError(f"Samples of shapes {shapes[0]} and {shapes[-1]} cannot be stacked. Resize or pad them.")
         return self.values.reshape((len(self), *self.shapes[0]))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
