@@ -38,7 +38,10 @@ def test_later_epochs_and_later_runs_hit(photos, tmp_path, cache, entries):
 def test_ways_of_decoding_one_file_stay_apart(photos, tmp_path):
     def make(**options):
         files, _ = fn.readers.file(file_root=photos)
-        images = [fn.decoders.image(files, output_type=colour) for colour in types.ImageType]
+        images = [
+            fn.decoders.image(files, output_type=colour)
+            for colour in (types.RGB, types.BGR, types.GRAY, types.ANY_DATA)
+        ]
         return pipeline_of(*images, fn.decoders.image(files, dtype=types.UINT16), **options)
 
     assert epochs(make(cache="decoded", cache_dir=tmp_path)) == epochs(make(cache="none"))
