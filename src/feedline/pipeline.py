@@ -209,9 +209,14 @@ class Pipeline:
             self.close()
         if self._engine is None or self._engine.is_inherited:
             self._engine_ranks = launched_ranks()
-            self._engine = self._assembled().start(self._engine_ranks, schedule)
+            self._engine = self._start_engine(self._engine_ranks, schedule)
             self._stop = weakref.finalize(self, self._engine.stop)
         return self._engine
+
+    def _start_engine(self, ranks: Ranks, schedule: Schedule) -> Engine:
+        assembly = self._assembled()
+        crew = assembly.start(ranks, is_sharded=schedule.num_shards > 1)
+        return Engine(assembly.plan, crew, self._options.prefetch_queue_depth, assembly.feeder)
 
     def close(self) -> None:
         """Stop the threads and free the buffers and caches. Using the pipeline again carries on where it was."""
@@ -265,6 +270,10 @@ class Pipeline:
         """For adapters. It builds the pipeline, so that every output has its spec."""
         return self._schedule()
 
+    def assembly(self) -> Assembly:
+        """For adapters: the plan and the open sources. It settles no shard."""
+        return self._assembled()
+
     def explain(self) -> str:
         """The steps that make a batch, one a line, with the operators that each pass fuses."""
         return self._plan().explain()
@@ -315,13 +324,19 @@ class Pipeline:
 
     def variant(self, outputs: tuple[Node, ...] | dict[str, Node] | None = None, **options: Any) -> "Pipeline":
         """For adapters: one that goes on from here with other outputs or options. It is this one, if none differs."""
-        other = Pipeline(**dataclasses.asdict(self._options) | options)
+        other = self._blank(dataclasses.asdict(self._options) | options)
         if outputs is None and other._options == self._options:
             return self
-        other._outputs, other._progress = outputs or self._graph(), Progress(self._progress.cursor)
-        if other._options.seed == self._options.seed:
-            other._seed, other._restored_shuffle_seed = self._seed, self._restored_shuffle_seed
+        other._go_on_from(self, outputs)
         return other
+
+    def _blank(self, options: dict[str, Any]) -> "Pipeline":
+        return Pipeline(**options)
+
+    def _go_on_from(self, other: "Pipeline", outputs: tuple[Node, ...] | dict[str, Node] | None = None) -> None:
+        self._outputs, self._progress = outputs or other._graph(), Progress(other._progress.cursor)
+        if self._options.seed == other._options.seed:
+            self._seed, self._restored_shuffle_seed = other._seed, other._restored_shuffle_seed
 
     def serialize(self, filename: str | os.PathLike[str] | None = None) -> str:
         """The graph and options as JSON, without the position. It is also written to `filename`, if given."""

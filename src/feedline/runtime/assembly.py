@@ -1,4 +1,4 @@
-"""From a plan and options to open sources, a schedule and an engine."""
+"""From a plan and options to open sources, a schedule and the threads that make batches."""
 
 import functools
 import os
@@ -13,8 +13,8 @@ from feedline.order.launcher import Ranks, choose_shard
 from feedline.order.samplers import Order
 from feedline.order.schedule import ENDLESS, Schedule
 from feedline.plan.planner import Plan
+from feedline.runtime.crews import LocalCrew
 from feedline.runtime.devices import choose_device
-from feedline.runtime.engine import Engine
 from feedline.runtime.feeding import Feeder
 from feedline.runtime.machine import allowed_cores, default_threads, own_cores, own_memory
 from feedline.runtime.options import Options
@@ -27,15 +27,15 @@ _DEFAULT_PART_OF_MEMORY = 4
 class Assembly:
     def __init__(self, plan: Plan, options: Options, feeder: Feeder, opened: dict[ReadOp, Source]) -> None:
         """`opened` has the sources that were needed to learn types, and takes the rest."""
-        self.plan, self._options, self._feeder = plan, options, feeder
+        self.plan, self._options, self.feeder = plan, options, feeder
         self.sources = {
             reader: opened[reader] if reader in opened else _open(reader, options.cache_dir) for reader in plan.readers
         }
         if len({len(source) for source in self.sources.values()}) > 1:
             sizes = "".join(f"\n  {len(source)} from {reader.call}" for reader, source in self.sources.items())
             raise PipelineError(f"A pipeline's readers share one order, so they must have equally many samples:{sizes}")
-        self._order = self._sampled_order()
-        self.size = self._order.length if self._order else next(map(len, self.sources.values()), ENDLESS)
+        self.order = self._sampled_order()
+        self.size = self.order.length if self.order else next(map(len, self.sources.values()), ENDLESS)
         """Of an epoch."""
         if feeder.supplies and (options.on_error == "replace" or (options.last_batch == "pad" and not self.sources)):
             raise PipelineError(
@@ -61,10 +61,8 @@ class Assembly:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        parts = [source.fingerprint() for source in self.sources.values()] + [
-            self._order.identity if self._order else ""
-        ]
-        for op, supply in self._feeder.supplies.items():
+        parts = [source.fingerprint() for source in self.sources.values()] + [self.order.identity if self.order else ""]
+        for op, supply in self.feeder.supplies.items():
             if not supply.can_resume:
                 raise StateError(
                     "This pipeline has no state that could be restored: an external source that is fed, iterated or "
@@ -86,13 +84,13 @@ class Assembly:
         )
         shuffle_seed = next(value for value in seeds if value is not None) if order.is_random else None
         last_batch = "pad" if order.pad_last_batch else options.last_batch
-        if self._order is not None and self._order.batch_size is not None and last_batch == "partial":
+        if self.order is not None and self.order.batch_size is not None and last_batch == "partial":
             last_batch = "pad"  # its batches are whole, so shards can be evened out in no other way
-        return Schedule(self.size, options.batch_size, last_batch, shard_id, num_shards, shuffle_seed, self._order)
+        return Schedule(self.size, options.batch_size, last_batch, shard_id, num_shards, shuffle_seed, self.order)
 
-    def start(self, ranks: Ranks, schedule: Schedule) -> Engine:
+    def start(self, ranks: Ranks, is_sharded: bool) -> LocalCrew:
         options, device, cores = self._options, choose_device(self.plan, self._options.device_id), self._cores(ranks)
-        caches = self._caches(ranks, share_index=schedule.num_shards > 1 or ranks.local_size > 1)
+        caches = self._caches(ranks, share_index=is_sharded or ranks.local_size > 1)
         readers = {
             reader: CachedRecords(source, caches.stores["encoded"], number)
             if options.cache == "encoded" and isinstance(source, StoredSource)
@@ -103,14 +101,7 @@ class Assembly:
             len(options.cpu_affinity) if isinstance(options.cpu_affinity, list) else default_threads(ranks)
         )
         resources = Resources(self.plan, self.sources, readers, caches, BufferPool(), device)
-        return Engine(
-            resources,
-            threads,
-            cores,
-            options.prefetch_queue_depth,
-            options.on_error,
-            self._feeder if self._feeder.supplies else None,
-        )
+        return LocalCrew(resources, threads, cores, options.on_error)
 
     def _cores(self, ranks: Ranks) -> list[int] | None:
         affinity = self._options.cpu_affinity

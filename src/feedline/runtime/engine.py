@@ -4,17 +4,14 @@ import collections
 import logging
 import os
 import time
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from feedline.backends.cpu.executor import Resources
-from feedline.backends.cpu.picture_pass import prepare_kernels
 from feedline.core.ragged import Packed
 from feedline.order.schedule import Cursor, Schedule
-from feedline.plan.planner import label
-from feedline.runtime.batches import BatchMaker, Made, OnError
+from feedline.plan.planner import Plan, label
+from feedline.runtime.batches import Made
+from feedline.runtime.crews import Crew, Finished, Work
 from feedline.runtime.feeding import Feed, Feeder
-from feedline.runtime.workers import Job, Workers
 
 # Cheap batches are made several at a time, up to these limits for one job.
 _JOB_SECONDS, _JOB_BYTES, _JOB_SAMPLES, _JOBS_AN_EPOCH = 0.1, 80 << 20, 2048, 4
@@ -31,29 +28,20 @@ class Request(NamedTuple):
 class _Order(NamedTuple):
     first: Request
     cursors: list[Cursor]  # of each batch, and of the one after
-    maker: BatchMaker
-    job: Job
+    ticket: Any
 
 
 class Engine:
-    def __init__(
-        self,
-        resources: Resources,
-        threads: int,
-        cores: Sequence[int] | None,
-        depth: int,
-        on_error: OnError,
-        feeder: Feeder | None,
-    ) -> None:
-        prepare_kernels(resources.plan)
-        self.resources, self._depth, self._on_error = resources, depth, on_error
+    def __init__(self, plan: Plan, crew: Crew, depth: int, feeder: Feeder) -> None:
+        """`depth` jobs are kept under way beyond the one that is awaited."""
+        self._plan, self._crew, self._depth = plan, crew, depth
         self._orders: collections.deque[_Order] = collections.deque()
         self._ready: collections.deque[tuple[Request, Made]] = collections.deque()
-        self._batches_a_job, self._feeder = 1, feeder
-        self._seconds = dict.fromkeys(resources.plan.steps, 0.0)
+        self._batches_a_job, self._feeder = 1, feeder if feeder.supplies else None
+        self._seconds = dict.fromkeys(plan.steps, 0.0)
         self._counts = {"batches": 0, "samples": 0, "slow_decodes": 0, "wait_seconds": 0.0}
         self._process, self._has_reported_doubts = os.getpid(), False
-        self._workers = Workers(threads, cores)
+        self._doubtfully_upright: set[int] = set()
 
     @property
     def is_inherited(self) -> bool:
@@ -71,10 +59,7 @@ class Engine:
         if not made.is_end:
             self._counts["batches"] += 1
             self._counts["samples"] += len(made.outputs[0])
-            if (
-                self.resources.doubtfully_upright
-                and request.schedule.after(request.cursor).epoch > request.cursor.epoch
-            ):
+            if self._doubtfully_upright and request.schedule.after(request.cursor).epoch > request.cursor.epoch:
                 self._report_doubts()
         return made
 
@@ -84,13 +69,13 @@ class Engine:
             logging.getLogger("feedline").warning(
                 "%d images with an EXIF orientation agree with their stated size both turned and as stored. "
                 "They were turned upright.",
-                len(self.resources.doubtfully_upright),
+                len(self._doubtfully_upright),
             )
 
     def _collect(self, request: Request) -> None:
         has_moved = self._feeder is not None and self._feeder.move_to(request.schedule, request.cursor)
         while self._orders and (has_moved or self._orders[0].first != request):
-            self._workers.cancel(self._orders.popleft().job)
+            self._crew.cancel(self._orders.popleft().ticket)
         while len(self._orders) <= self._depth:
             following = request._replace(cursor=self._orders[-1].cursors[-1]) if self._orders else request
             if (instead := self._start(following)) is not None:
@@ -101,16 +86,17 @@ class Engine:
                 return
         order, started = self._orders[0], time.perf_counter()
         try:
-            batches = self._workers.wait(order.job)
+            finished = self._crew.wait(order.ticket)
         finally:
-            if order.job.done:  # otherwise Ctrl-C came first, and the batches can still be had
+            if order.ticket.done:  # otherwise Ctrl-C came first, and the batches can still be had
                 self._orders.popleft()
         self._counts["wait_seconds"] += time.perf_counter() - started
         self._ready += (
-            (request._replace(cursor=cursor), made) for cursor, made in zip(order.cursors, batches, strict=False)
+            (request._replace(cursor=cursor), made)
+            for cursor, made in zip(order.cursors, finished.batches, strict=False)
         )
         self._used(request)
-        self._learn(order, batches)
+        self._learn(order, finished)
 
     def _used(self, request: Request) -> None:
         if self._feeder is not None:
@@ -132,18 +118,18 @@ class Engine:
         cursors = [cursor, schedule.after(cursor)]
         while len(cursors) <= self._batches_a_job and cursors[-1].epoch == cursor.epoch:
             cursors.append(schedule.after(cursors[-1]))
-        maker = BatchMaker(self.resources, seed, schedule, self._on_error, feed)
         samples, counts = (feed.samples, [len(feed.samples.indices)]) if feed else schedule.samples(cursors[:-1])
-        job = Job(maker.make(samples, counts), maker.spent)
-        self._workers.submit(job)
-        self._orders.append(_Order(request, cursors, maker, job))
+        ticket = self._crew.submit(Work(schedule, seed, samples, counts, feed))
+        self._orders.append(_Order(request, cursors, ticket))
 
-    def _learn(self, order: _Order, batches: list[Made]) -> None:
-        self._counts["slow_decodes"] += order.maker.slow_decodes
-        for step, seconds in order.maker.seconds.items():
+    def _learn(self, order: _Order, finished: Finished) -> None:
+        batches = finished.batches
+        self._counts["slow_decodes"] += finished.slow_decodes
+        self._doubtfully_upright |= finished.doubtfully_upright
+        for step, seconds in zip(self._plan.steps, finished.seconds, strict=True):
             self._seconds[step] += seconds
         if (
-            self.resources.plan.mixes_samples
+            self._plan.mixes_samples
             or self._depth == 0
             or self._feeder is not None
             or any(made.errors or made.failure for made in batches)
@@ -153,7 +139,7 @@ class Engine:
         schedule, outputs = order.first.schedule, batches[0].outputs
         size = sum((output.values if isinstance(output, Packed) else output).nbytes for output in outputs)
         affordable = min(
-            _JOB_SECONDS * len(batches) / max(sum(order.maker.seconds.values()), 1e-6),
+            _JOB_SECONDS * len(batches) / max(sum(finished.seconds), 1e-6),
             _JOB_BYTES / max(size, 1),
         ) * (len(outputs[0]) / schedule.batch_size)
         self._batches_a_job = max(
@@ -161,15 +147,14 @@ class Engine:
         )
 
     def stats(self) -> dict[str, Any]:
-        return self._counts | {
-            "threads": self._workers.count,
+        return {
+            **self._counts,
+            **self._crew.stats(),
             "ready_batches": len(self._ready)
-            + sum(len(order.cursors) - 1 for order in list(self._orders) if order.job.done),
-            "reading_ahead": self._workers.reading_ahead,
+            + sum(len(order.cursors) - 1 for order in list(self._orders) if order.ticket.done),
             "steps": [{"name": label(step), "seconds": seconds} for step, seconds in self._seconds.items()],
-            "caches": {name: store.stats() for name, store in self.resources.caches.stores.items()},
         }
 
     def stop(self) -> None:
         if not self.is_inherited:
-            self._workers.stop()
+            self._crew.stop()

@@ -1,0 +1,104 @@
+"""An engine's jobs, done by Ray actors, and done again if one is lost."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
+
+from feedline.core.buffers import BufferPool
+from feedline.core.errors import DataError
+from feedline.plugin.ray.parcels import Blueprint, owned, packed_work
+from feedline.plugin.ray.team import POLL_SECONDS, Team, Terms, Worker
+from feedline.runtime.assembly import Assembly
+from feedline.runtime.crews import Finished, Work
+
+
+@dataclass(eq=False)
+class _Ticket:
+    work: Work
+    worker: Worker
+    call: Any
+    losses: int = 0
+    done: bool = False
+
+
+class RayCrew:
+    def __init__(self, assembly: Assembly, blueprint: Blueprint, terms: Terms) -> None:
+        self._assembly, self._max_retries, self._pool = assembly, terms.max_retries, BufferPool()
+        self._tickets: list[_Ticket] = []
+        self._redone, self._threads = 0, blueprint.options["num_threads"]
+        options = {"num_cpus": self._threads, "scheduling_strategy": "SPREAD"} | terms.actor_options
+        options["max_concurrency"] = blueprint.options["prefetch_queue_depth"] + 1
+        opening = ray.put(blueprint), assembly.size, assembly.fingerprint, terms.num_workers
+        self._team = Team(terms, options, lambda actor: actor.open.remote(*opening))
+
+    def submit(self, work: Work) -> _Ticket:
+        self._tickets.append(ticket := _Ticket(work, *self._send(work)))
+        return ticket
+
+    def _send(self, work: Work) -> tuple[Worker, Any]:
+        worker = self._team.least_busy()
+        call = worker.actor.make.remote(packed_work(work, self._assembly))
+        worker.jobs += 1
+        return worker, call
+
+    def wait(self, ticket: _Ticket) -> Finished:
+        try:
+            while (finished := self._attempt(ticket)) is None:
+                worker, call = self._send(ticket.work)
+                ticket.worker.jobs -= 1
+                ticket.worker, ticket.call = worker, call
+                self._redone += len(ticket.work.counts)
+        except Exception:
+            self._retire(ticket)
+            raise
+        for made in finished.batches:
+            made.outputs = [owned(output, self._pool) for output in made.outputs]
+        self._retire(ticket)
+        return finished
+
+    def _attempt(self, ticket: _Ticket) -> Finished | None:
+        """None if it was lost, and may be tried again."""
+        self._team.check_running()
+        # This starts to fetch what other machines have finished, so that it is here by its turn.
+        ray.wait([each.call for each in self._tickets], num_returns=len(self._tickets), timeout=0)
+        while not ray.wait([ticket.call], timeout=POLL_SECONDS)[0]:
+            self._team.check_running()
+        self._team.check_running()
+        try:
+            finished, ticket.worker.stats = ray.get(ticket.call)
+        except (RayActorError, ObjectLostError, OutOfMemoryError) as error:
+            self._team.roll_call()
+            ticket.losses += 1
+            if ticket.losses <= self._max_retries:
+                return None
+            indices = ticket.work.samples.indices.tolist()
+            raise DataError(
+                f"A Ray worker died each of the {ticket.losses} time(s) that this batch was tried, with "
+                f"max_retries={self._max_retries}. Check the workers' memory, and any Python function in the pipeline. "
+                f"Its {len(indices)} samples start with those at {indices[:8]}. {error}"
+            ) from None
+        return finished
+
+    def _retire(self, ticket: _Ticket) -> None:
+        self._tickets.remove(ticket)
+        ticket.worker.jobs -= 1
+        ticket.done = True
+
+    def cancel(self, ticket: _Ticket) -> None:
+        self._retire(ticket)
+        if self._team.is_connected:
+            ray.cancel(ticket.call, recursive=False)
+
+    def stats(self) -> dict[str, Any]:
+        workers = [worker.stats for worker in self._team.workers if worker.stats]
+        return {
+            "threads": self._threads * len(self._team.workers),
+            "workers": workers,
+            "batches_in_flight": sum(len(ticket.work.counts) for ticket in list(self._tickets)),
+            "redone_batches": self._redone,
+        }
+
+    def stop(self) -> None:
+        self._team.stop()
