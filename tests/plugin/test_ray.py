@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import random
+import re
 import signal
 import threading
 
@@ -14,12 +15,12 @@ import pytest
 ray = pytest.importorskip("ray")
 from ray.cluster_utils import Cluster
 
-from feedline import DataError, PipelineError, Ragged, fn, samplers
+from feedline import DataError, PipelineError, Ragged, fn, pipeline_def, samplers
 from feedline.plugin.ray import RemotePipeline, as_stage, connect
 from feedline.plugin.ray.cluster import kept_local
 from tests.helpers import encode, picture, pillow_rgb, pipeline_of, write_files
 from tests.plugin.ray_support import PATIENCE, eventually, is_running, private_ray
-from tests.runtime.support import epochs, frozen, numbered, training, write_photos
+from tests.runtime.support import REPOSITORY, epochs, frozen, numbered, training, write_photos
 
 SIZE, BAD = 42, 17
 
@@ -32,7 +33,7 @@ def cluster():
         try:
             with kept_local():
                 for _ in range(2):
-                    nodes.add_node(num_cpus=2, include_dashboard=False)
+                    nodes.add_node(num_cpus=2, include_dashboard=False, resources={"one a node": 1})
                 connect(address=nodes.address)
             yield nodes
         finally:
@@ -70,7 +71,8 @@ def workers_at_work(remote, count):
 
 @pytest.fixture(scope="module")
 def shared(cluster, photos):
-    with contextlib.closing(RemotePipeline(varied(photos), num_workers=2)) as remote:
+    options = {"resources": {"one a node": 1}}
+    with contextlib.closing(RemotePipeline(varied(photos), num_workers=2, actor_options=options)) as remote:
         yield remote
 
 
@@ -235,9 +237,8 @@ def test_a_worker_that_sees_other_data_is_an_error(cluster, tmp_path):
 
 def test_no_room_is_an_error_and_closing_ends_the_wait(cluster):
     options = {"num_workers": 1, "actor_options": {"resources": {"absent": 1}}}
-    with contextlib.closing(RemotePipeline(numbered(8), placement_timeout=0.3, **options)) as remote:
-        with pytest.raises(PipelineError, match=r"started no worker.*absent"):
-            remote.run()
+    with pytest.raises(PipelineError, match=r"started no worker.*absent"):
+        RemotePipeline(numbered(8), placement_timeout=0.3, **options).run()
     remote = RemotePipeline(numbered(8), placement_timeout=PATIENCE, **options)
     closer = threading.Thread(target=lambda: (eventually(lambda: "workers" in remote.stats()), remote.close()))
     closer.start()
@@ -282,6 +283,13 @@ def test_a_stage_of_ray_data(cluster):
         np.testing.assert_array_equal(row["corner"], row["image"][:8, :8])
 
 
+def test_the_manuals_stage(cluster, photos):
+    pytest.importorskip("pyarrow")
+    example = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / "ray.md").read_text(), re.DOTALL)[1]
+    exec(example.replace('"train"', repr(str(photos))), names := {"fn": fn, "pipeline_def": pipeline_def})
+    assert set(names["row"]) == {"path", "image"} and names["row"]["image"].shape == (224, 224, 3)
+
+
 def test_a_stages_mistakes():
     columns = {"bytes": np.array([encode(picture(9, 9)), b"no picture"], object), "id": np.arange(2)}
     with pytest.raises(DataError, match="on_error"):
@@ -297,7 +305,7 @@ def test_a_stages_mistakes():
 
 
 def test_losing_a_node_mid_epoch_changes_no_batch(cluster, pair):
-    """Last, since it leaves the cluster with one node."""
+    """Last, since it leaves the cluster with one node, and no room for a new worker."""
     remote, local = pair
     (node,), before, batches = cluster.worker_nodes, remote.stats()["redone_batches"], []
     assert node.node_id in [worker["node"] for worker in remote.stats()["workers"]]

@@ -28,6 +28,7 @@ class Caches:
         self._bytes_seen = self._files_seen = 0
         self._index_bytes = capacity if mode == "index" else min(capacity // _INDEX_PART, DEFAULT_INDEX_BYTES)
         self.stores: dict[str, Store] = {}
+        self._shared: SharedFolder | None = None
         if mode != "none":
             self.stores["index"] = self._open("index", self._index_bytes, folder, share_index)
         if mode in ("encoded", "decoded"):
@@ -44,6 +45,10 @@ class Caches:
         except OSError as error:
             logging.getLogger("feedline").warning("The %s cache stays in this process's memory: %s", kind, error)
         return Store(capacity, self._slots)
+
+    def leave_shared_folder(self) -> None:
+        if self._shared is not None:
+            self._shared.leave()
 
     def seek_share(self, sizes: np.ndarray) -> float:
         """The part of its size that each file's seek points may take, for all of the data set's to fit."""

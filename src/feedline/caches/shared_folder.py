@@ -25,7 +25,7 @@ class SharedFolder:
             self.path.mkdir(exist_ok=True)
             hold = os.open(self.path, os.O_RDONLY)
             fcntl.flock(hold, fcntl.LOCK_SH)
-        weakref.finalize(self, _leave, parent, hold)
+        self.leave = weakref.finalize(self, _leave, parent, hold)
         _sweep(parent)
 
 

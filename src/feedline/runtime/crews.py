@@ -80,3 +80,4 @@ class LocalCrew:
 
     def stop(self) -> None:
         self._workers.stop()
+        self._resources.caches.leave_shared_folder()

@@ -1,6 +1,5 @@
 """A worker: the local threads, inside a Ray actor."""
 
-import gc
 import os
 from typing import Any
 
@@ -47,5 +46,3 @@ class FeedlineWorker:
     def leave(self) -> None:
         """Before it is killed: removes the cache files that no other worker holds."""
         self._crew.stop()
-        del self._crew
-        gc.collect()

@@ -39,6 +39,10 @@ class Worker:
     jobs: int = 0
     stats: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def is_placed(self) -> bool:
+        return bool(ray.wait([self.placed], timeout=0)[0])
+
 
 class Team:
     def __init__(self, terms: Terms, options: dict[str, Any], open_on: Callable[[Any], Any]) -> None:
@@ -70,7 +74,7 @@ class Team:
             self._admit(timeout)
             if ready := [worker for worker in self.workers if worker.awaited is None]:
                 return min(ready, key=lambda worker: worker.jobs)
-            if ray.wait([worker.placed for worker in self.workers], timeout=0)[0]:
+            if any(worker.is_placed for worker in self.workers):
                 unplaced_since = time.monotonic()
             waited, timeout = time.monotonic() - unplaced_since, POLL_SECONDS
             if waited > self._terms.placement_timeout:
@@ -120,7 +124,7 @@ class Team:
         was_stopped, self._is_stopped = self._is_stopped, True
         if was_stopped or not self.is_connected:
             return
-        leaving = [worker.actor.leave.remote() for worker in self.workers if worker.has_opened]
+        leaving = [worker.actor.leave.remote() for worker in self.workers if worker.is_placed]
         ray.wait(leaving, num_returns=len(leaving), timeout=_LEAVE_SECONDS)
         for worker in self.workers:
             ray.kill(worker.actor)
