@@ -14,6 +14,7 @@ from feedline.runtime.crews import Finished, LocalCrew
 @ray.remote(concurrency_groups={"control": 1})  # so that these calls do not queue behind batches
 class FeedlineWorker:
     _crew: LocalCrew
+    _has_left = False
 
     @ray.method(concurrency_group="control")
     def open(self, blueprint: Blueprint, size: int, fingerprint: str, neighbours: int) -> Exception | None:
@@ -35,9 +36,14 @@ class FeedlineWorker:
     def ping(self) -> None:
         pass
 
-    def make(self, packed: tuple[Any, ...]) -> tuple[Finished, dict[str, Any]]:
+    def make(self, packed: tuple[Any, ...]) -> tuple[Finished, dict[str, Any]] | None:
         crew = self._crew
-        finished = crew.wait(crew.submit(unpacked_work(packed, self._assembly)))
+        try:
+            finished = crew.wait(crew.submit(unpacked_work(packed, self._assembly)))
+        except RuntimeError:
+            if self._has_left:  # Ray would print the error, since nobody collects it
+                return None
+            raise
         for made in finished.batches:
             made.failure = made.failure and sendable(made.failure)
         return finished, crew.stats() | {"pid": os.getpid(), "node": ray.get_runtime_context().get_node_id()}
@@ -45,4 +51,6 @@ class FeedlineWorker:
     @ray.method(concurrency_group="control")
     def leave(self) -> None:
         """Before it is killed: removes the cache files that no other worker holds."""
-        self._crew.stop()
+        self._has_left = True
+        if hasattr(self, "_crew"):
+            self._crew.stop()

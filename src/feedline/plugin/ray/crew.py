@@ -38,18 +38,20 @@ class RayCrew:
         return ticket
 
     def _send(self, work: Work) -> tuple[Worker, Any]:
-        worker = self._team.least_busy()
-        call = worker.actor.make.remote(packed_work(work, self._assembly))
-        worker.jobs += 1
-        return worker, call
+        return self._team.give(packed_work(work, self._assembly))
+
+    def _redo(self, lost: _Ticket) -> None:
+        """The worker's other jobs go out again too, but only once: one of them may be what kills workers."""
+        others = [each for each in self._tickets if each.worker is lost.worker and not each.losses]
+        for ticket in [lost, *others] if lost.losses < self._max_retries else [lost]:
+            ticket.worker, ticket.call = self._send(ticket.work)
+            ticket.losses = max(ticket.losses, 1)
+            self._redone += len(ticket.work.counts)
 
     def wait(self, ticket: _Ticket) -> Finished:
         try:
             while (finished := self._attempt(ticket)) is None:
-                worker, call = self._send(ticket.work)
-                ticket.worker.jobs -= 1
-                ticket.worker, ticket.call = worker, call
-                self._redone += len(ticket.work.counts)
+                self._redo(ticket)
         except Exception:
             self._retire(ticket)
             raise
@@ -83,7 +85,6 @@ class RayCrew:
 
     def _retire(self, ticket: _Ticket) -> None:
         self._tickets.remove(ticket)
-        ticket.worker.jobs -= 1
         ticket.done = True
 
     def cancel(self, ticket: _Ticket) -> None:

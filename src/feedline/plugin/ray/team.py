@@ -1,6 +1,7 @@
 """Keeps a number of actors alive, and knows which of them can take work."""
 
 import atexit
+import collections
 import logging
 import time
 import weakref
@@ -36,7 +37,7 @@ class Worker:
     awaited: Any
     """A call that must return before it gets work, or None."""
     has_opened: bool = False
-    jobs: int = 0
+    last_given: float = 0.0
     stats: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -49,6 +50,7 @@ class Team:
         """`options` are the actors', and `open_on` calls an actor's `open`."""
         self._terms, self._options, self._open_on = terms, options, open_on
         self._connection, self._is_stopped, self._false_starts = connection(), False, 0
+        self._unfinished: dict[Any, Worker] = {}
         self.workers = [self._hire() for _ in range(terms.num_workers)]
         _teams.add(self)
 
@@ -66,14 +68,25 @@ class Team:
         if not self.is_connected:
             raise PipelineError("Ray was shut down under this pipeline. After close(), it carries on with new workers.")
 
-    def least_busy(self) -> Worker:
+    def give(self, packed: tuple[Any, ...]) -> tuple[Worker, Any]:
+        """To the worker with the fewest unfinished jobs. Returns it, and the call."""
+        ready, calls = self._ready(), list(self._unfinished)
+        for call in ray.wait(calls, num_returns=len(calls), timeout=0, fetch_local=False)[0]:
+            del self._unfinished[call]
+        jobs = collections.Counter(self._unfinished.values())
+        worker = min(ready, key=lambda each: (jobs[each], each.last_given))
+        worker.last_given, call = time.monotonic(), worker.actor.make.remote(packed)
+        self._unfinished[call] = worker
+        return worker, call
+
+    def _ready(self) -> list[Worker]:
         """Waits for the first to be ready, but not for the others: the cluster may have no room for them."""
         unplaced_since, has_warned, timeout = time.monotonic(), False, 0.0
         while True:
             self.check_running()
             self._admit(timeout)
             if ready := [worker for worker in self.workers if worker.awaited is None]:
-                return min(ready, key=lambda worker: worker.jobs)
+                return ready
             if any(worker.is_placed for worker in self.workers):
                 unplaced_since = time.monotonic()
             waited, timeout = time.monotonic() - unplaced_since, POLL_SECONDS
