@@ -1,10 +1,11 @@
 """An engine's jobs, done by Ray actors, and done again if one is lost."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
+from ray.exceptions import GetTimeoutError, ObjectLostError, OutOfMemoryError, RayActorError
 
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import DataError
@@ -27,6 +28,7 @@ class RayCrew:
     def __init__(self, assembly: Assembly, blueprint: Blueprint, terms: Terms) -> None:
         self._assembly, self._max_retries, self._pool = assembly, terms.max_retries, BufferPool()
         self._tickets: list[_Ticket] = []
+        self._node = ray.get_runtime_context().get_node_id()
         self._redone, self._threads = 0, blueprint.options["num_threads"]
         options = {"num_cpus": self._threads, "scheduling_strategy": "SPREAD"} | terms.actor_options
         options["max_concurrency"] = blueprint.options["prefetch_queue_depth"] + 1
@@ -62,15 +64,10 @@ class RayCrew:
 
     def _attempt(self, ticket: _Ticket) -> Finished | None:
         """None if it was lost, and may be tried again."""
-        self._team.check_running()
-        # This starts to fetch what other machines have finished, so that it is here by its turn.
-        ray.wait([each.call for each in self._tickets], num_returns=len(self._tickets), timeout=0)
-        while not ray.wait([ticket.call], timeout=POLL_SECONDS)[0]:
-            self._team.check_running()
-        self._team.check_running()
         try:
-            finished, ticket.worker.stats = ray.get(ticket.call)
+            finished, ticket.worker.stats = self._result(ticket.call)
         except (RayActorError, ObjectLostError, OutOfMemoryError) as error:
+            self._team.check_running()
             self._team.roll_call()
             ticket.losses += 1
             if ticket.losses <= self._max_retries:
@@ -82,6 +79,16 @@ class RayCrew:
                 f"Its {len(indices)} samples start with those at {indices[:8]}. {error}"
             ) from None
         return finished
+
+    def _result(self, call: Any) -> Any:
+        while True:
+            self._team.check_running()
+            # This starts to fetch what other machines have finished, so that it is here by its turn.
+            if afar := [each.call for each in self._tickets if each.worker.stats.get("node") != self._node]:
+                ray.wait(afar, num_returns=len(afar), timeout=0)
+            with contextlib.suppress(GetTimeoutError):
+                if (result := ray.get(call, timeout=POLL_SECONDS)) is not None:  # None comes once it is closed
+                    return result
 
     def _retire(self, ticket: _Ticket) -> None:
         self._tickets.remove(ticket)
