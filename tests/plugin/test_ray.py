@@ -16,6 +16,7 @@ ray = pytest.importorskip("ray")
 from ray.cluster_utils import Cluster
 
 from feedline import DataError, PipelineError, Ragged, fn, pipeline_def, samplers
+from feedline.graph.node import nodes_in
 from feedline.plugin.ray import RemotePipeline, as_stage, connect
 from feedline.plugin.ray.cluster import kept_local
 from tests.helpers import encode, picture, pillow_rgb, pipeline_of, write_files
@@ -51,10 +52,11 @@ def photos(tmp_path_factory):
 
 
 def varied(root):
-    """Every kind of output, a Python function, and a sample that is replaced."""
+    """Every kind of output, a Python function, and a sample that is replaced. A job is one batch."""
     files, _ = fn.readers.file(file_root=root, random_shuffle=True)
     images = fn.decoders.image(files)
     noisy = fn.python_function(fn.sample.index(), function=lambda index, rng: np.float32(index + rng.random()))
+    noisy = fn.python_function(noisy, function=lambda batch: batch[::-1], batch_processing=True)
     outputs = {"crop": fn.random_resized_crop(images, size=96), "whole": images, "noisy": noisy}
     return pipeline_of(outputs | {"name": fn.sample.source()}, on_error="replace")
 
@@ -117,8 +119,7 @@ def test_any_history_matches_the_local_one_with_bounded_work(pair):
         assert exactly(act(remote, random.Random(seed), states)) == exactly(act(local, random.Random(seed), states))
         states.append(local.state_dict())
         assert remote.state_dict() == states[-1]
-        jobs, most_batches_a_job = 2 * 2 + 1, len(local) // 4
-        assert remote.stats()["batches_in_flight"] <= jobs * most_batches_a_job
+        assert remote.stats()["batches_in_flight"] <= 2 * 2
 
 
 def test_a_batch_is_the_callers(pair):
@@ -160,6 +161,21 @@ def test_killing_a_worker_mid_epoch_changes_no_batch(pair):
     assert exactly(batches) == exactly([*local, *local])
     assert remote.stats()["redone_batches"] > before
     assert victim not in [worker["pid"] for worker in workers_at_work(remote, 2)]
+
+
+def test_cheap_batches_travel_together_and_survive_the_only_worker(cluster):
+    def make():
+        (values,) = nodes_in(fn.readers.arrays(np.arange(30_000), random_shuffle=True))
+        return pipeline_of(values, fn.random.uniform(), batch_size=128)
+
+    with contextlib.closing(RemotePipeline(make(), num_workers=1)) as remote:
+        batches = []
+        for step, batch in enumerate(remote):
+            batches.append(batch)
+            if step == 40:
+                assert remote.stats()["batches_in_flight"] > 3
+                os.kill(remote.stats()["workers"][0]["pid"], signal.SIGKILL)
+        assert frozen(batches) == frozen(make()) and remote.stats()["redone_batches"] > 0
 
 
 def test_it_is_a_pipeline_of_this_ranks_shard(cluster, monkeypatch):

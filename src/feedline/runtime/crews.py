@@ -30,7 +30,18 @@ class Finished(NamedTuple):
     """Those found since the crew last said."""
 
 
+class JobLimits(NamedTuple):
+    """Cheap batches are made several at a time, up to these limits for one job."""
+
+    seconds: float
+    bytes: int
+    part_of_epoch: float
+    samples: int = 2048
+
+
 class Crew(Protocol):
+    limits: JobLimits
+
     def submit(self, work: Work) -> Any:
         """Returns a ticket, which has `done`."""
 
@@ -50,6 +61,8 @@ class _Ticket(NamedTuple):
 
 
 class LocalCrew:
+    limits = JobLimits(seconds=0.1, bytes=80 << 20, part_of_epoch=0.25)
+
     def __init__(self, resources: Resources, threads: int, cores: Sequence[int] | None, on_error: OnError) -> None:
         prepare_kernels(resources.plan)
         self._resources, self._on_error = resources, on_error

@@ -13,9 +13,6 @@ from feedline.runtime.batches import Made
 from feedline.runtime.crews import Crew, Finished, Work
 from feedline.runtime.feeding import Feed, Feeder
 
-# Cheap batches are made several at a time, up to these limits for one job.
-_JOB_SECONDS, _JOB_BYTES, _JOB_SAMPLES, _JOBS_AN_EPOCH = 0.1, 80 << 20, 2048, 4
-
 
 class Request(NamedTuple):
     """All that a batch depends on."""
@@ -136,14 +133,14 @@ class Engine:
         ):
             self._batches_a_job = 1
             return
-        schedule, outputs = order.first.schedule, batches[0].outputs
+        schedule, outputs, limits = order.first.schedule, batches[0].outputs, self._crew.limits
         size = sum((output.values if isinstance(output, Packed) else output).nbytes for output in outputs)
         affordable = min(
-            _JOB_SECONDS * len(batches) / max(sum(finished.seconds), 1e-6),
-            _JOB_BYTES / max(size, 1),
+            limits.seconds * len(batches) / max(sum(finished.seconds), 1e-6),
+            limits.bytes / max(size, 1),
         ) * (len(outputs[0]) / schedule.batch_size)
         self._batches_a_job = max(
-            min(int(affordable), _JOB_SAMPLES // schedule.batch_size, schedule.steps() // _JOBS_AN_EPOCH), 1
+            min(int(affordable), limits.samples // schedule.batch_size, int(schedule.steps() * limits.part_of_epoch)), 1
         )
 
     def stats(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from feedline.core.errors import DataError
 from feedline.plugin.ray.parcels import Blueprint, owned, packed_work
 from feedline.plugin.ray.team import POLL_SECONDS, Team, Terms, Worker
 from feedline.runtime.assembly import Assembly
-from feedline.runtime.crews import Finished, Work
+from feedline.runtime.crews import Finished, JobLimits, Work
 
 
 @dataclass(eq=False)
@@ -25,6 +25,9 @@ class _Ticket:
 
 
 class RayCrew:
+    # A call costs Ray some milliseconds, so jobs are longer than local ones. More are under way, so each is smaller.
+    limits = JobLimits(seconds=0.5, bytes=48 << 20, part_of_epoch=1)
+
     def __init__(self, assembly: Assembly, blueprint: Blueprint, terms: Terms) -> None:
         self._assembly, self._max_retries, self._pool = assembly, terms.max_retries, BufferPool()
         self._tickets: list[_Ticket] = []
