@@ -94,3 +94,5 @@ class LocalCrew:
     def stop(self) -> None:
         self._workers.stop()
         self._resources.caches.leave_shared_folder()
+        if self._resources.device is not None:
+            self._resources.device.close()
