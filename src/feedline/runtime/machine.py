@@ -3,11 +3,13 @@
 import contextlib
 import math
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from feedline.order.launcher import Ranks
 
-_CGROUP, _PCI = Path("/sys/fs/cgroup"), Path("/sys/bus/pci/devices")
+_CGROUP, _PCI, _CPUS = Path("/sys/fs/cgroup"), Path("/sys/bus/pci/devices"), Path("/sys/devices/system/cpu")
+_NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
 
 
 def _numbers(*files: str) -> list[int] | None:
@@ -32,16 +34,57 @@ def _container_core_count() -> int:
     return len(listed) or os.cpu_count() or 1
 
 
+def _has_parents_cores(cores: list[int]) -> bool:
+    with contextlib.suppress(OSError, AttributeError):
+        return set(cores) == os.sched_getaffinity(os.getppid())
+    return False
+
+
+def _is_bound_alone(cores: list[int], ranks: Ranks) -> bool:
+    """Rather than confined with the whole job, as by `taskset` or a batch system, to cores that all its ranks share."""
+    leaves_room_for_others = len(cores) * ranks.local_size <= _container_core_count()
+    return leaves_room_for_others and (ranks.binds_cores or not _has_parents_cores(cores))
+
+
+def _physical_place(core: int) -> tuple[int, ...]:
+    """Linux numbers a core's hardware threads far apart, and on some machines the sockets' cores in turn."""
+    with contextlib.suppress(OSError, ValueError):
+        topology = _CPUS / f"cpu{core}" / "topology"
+        socket = int((topology / "physical_package_id").read_text())
+        return socket, min(_listed_cores(topology / "thread_siblings_list"))
+    return ()
+
+
+def _share(cores: Iterable[int], place: int, count: int) -> list[int]:
+    ordered = sorted(sorted(cores), key=_physical_place)
+    start, end = (len(ordered) * at // count for at in (place, place + 1))
+    return sorted(ordered[start : max(end, start + 1)])
+
+
+def _cores_near(bus_id: str) -> set[int]:
+    return _listed_cores(_PCI / bus_id / "local_cpulist")
+
+
+def _gpus_beside(bus_id: str) -> list[str]:
+    """Those near the same cores, itself included."""
+    gpus = {bus_id}
+    with contextlib.suppress(OSError):
+        for vendor in _PCI.glob("*/vendor"):
+            if vendor.read_text().strip() == _NVIDIA and vendor.with_name("class").read_text().startswith(
+                _DISPLAY_CLASS
+            ):
+                gpus.add(vendor.parent.name)
+    return sorted(gpu for gpu in gpus if _cores_near(gpu) == _cores_near(bus_id))
+
+
 def own_cores(ranks: Ranks, bus_id: str | None = None) -> list[int]:
-    """With a GPU's `bus_id`, those near it, if some are nearer than others. Ranks on one socket share its cores."""
-    cores = allowed_cores()
-    near = _listed_cores(_PCI / bus_id.lower() / "local_cpulist").intersection(cores) if bus_id else set()
+    """With a GPU's `bus_id`, that GPU's share of those near it, if some are nearer than others."""
+    cores, gpu = allowed_cores(), (bus_id or "").lower()
+    near = _cores_near(gpu).intersection(cores) if gpu else set()
     if 0 < len(near) < len(cores):
-        return sorted(near)
-    if len(cores) * ranks.local_size <= _container_core_count():  # the launcher has bound each rank already
-        return cores
-    start, end = (len(cores) * rank // ranks.local_size for rank in (ranks.local_rank, ranks.local_rank + 1))
-    return cores[start : max(end, start + 1)]
+        gpus = _gpus_beside(gpu) if ranks.local_size > 1 else [gpu]
+        return _share(near, gpus.index(gpu), len(gpus))
+    return cores if _is_bound_alone(cores, ranks) else _share(cores, ranks.local_rank, ranks.local_size)
 
 
 def default_threads(ranks: Ranks, bound_to: list[int] | None = None) -> int:
