@@ -6,18 +6,12 @@ import ray
 import ray.train
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+from feedline.plugin.ray import connect
 from tests.ranks.support import example, photos, record, rows, share_of_machine
 
 
 def main(folder):
-    ray.init(
-        address="local",
-        num_cpus=2,
-        include_dashboard=False,
-        object_store_memory=100 << 20,
-        _node_ip_address="127.0.0.1",
-        _temp_dir=os.environ["RAY_TMPDIR"],
-    )
+    connect(address="local", num_cpus=2, object_store_memory=100 << 20)
     pipeline = photos(folder)
     length_on_driver = len(pipeline)
 

@@ -33,9 +33,8 @@ def test_jax_processes(tmp_path):
 
 
 def test_ray_train(tmp_path):
-    offline = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # the second means loopback
     with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 107 bytes
-        run_job(prepare(tmp_path, "ray"), "-m", "tests.ranks.ray_job", RAY_TMPDIR=short, **offline)
+        run_job(prepare(tmp_path, "ray"), "-m", "tests.ranks.ray_job", RAY_TMPDIR=short)
     ranks = recorded(tmp_path, "ray", 2)
     assert_epochs_are_dealt_out(tmp_path, ranks)
     assert ranks[0]["length_on_driver"] == 6
