@@ -34,7 +34,6 @@ class Caches:
         self._index_bytes = capacity if mode == "index" else min(capacity // _INDEX_PART, DEFAULT_INDEX_BYTES)
         self._shared: SharedFolder | None = None
         self.stores: dict[str, Store] = {}
-        self._shared: SharedFolder | None = None
         if mode != "none":
             self.stores["index"] = self._open("index", self._index_bytes, folder, share_index)
         if mode in ("encoded", "decoded"):

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from feedline.backends.cpu.executor import Execution, Resources
+from feedline.backends.executor import Execution, Resources
 from feedline.core.errors import BadSamples, DataError, StorageError
 from feedline.core.ragged import Batch, Packed
 from feedline.core.random import REPLACEMENT, Draws, stream

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from feedline.backends.cpu.executor import Resources
 from feedline.backends.cpu.picture_pass import prepare_kernels
+from feedline.backends.executor import Resources
 from feedline.order.schedule import Samples, Schedule
 from feedline.runtime.batches import BatchMaker, Made, OnError
 from feedline.runtime.feeding import Feed

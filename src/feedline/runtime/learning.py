@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from feedline.backends.cpu.executor import Resources
+from feedline.backends.executor import Resources
 from feedline.caches.budget import Caches
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import DataError

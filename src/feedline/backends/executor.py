@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from feedline.annotations.masks import Masks
-from feedline.backends.cpu.describing import Describer
 from feedline.backends.cpu.picture_pass import PicturePass
 from feedline.backends.cpu.picture_source import open_arrays, open_between, open_images
 from feedline.backends.cpu.recolouring import recolouring
@@ -15,6 +14,7 @@ from feedline.backends.cuda.balance import Balance
 from feedline.backends.cuda.batches import OnDevice
 from feedline.backends.cuda.device import Device
 from feedline.backends.cuda.picture_pass import DevicePass
+from feedline.backends.describing import Describer
 from feedline.caches.budget import Caches
 from feedline.codecs.images import EncodedImages
 from feedline.core.blobs import Blobs
