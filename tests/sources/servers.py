@@ -131,7 +131,10 @@ class S3Server(_Front):
 
     def publish(self, folder):
         for path in filter(Path.is_file, folder.rglob("*")):
-            self._client.put_object(Bucket="data", Key=str(path.relative_to(self._root)), Body=path.read_bytes())
+            self.put(str(path.relative_to(self._root)), path.read_bytes())
+
+    def put(self, key, data):
+        self._client.put_object(Bucket="data", Key=key, Body=data)
 
     def url(self, path):
         return f"s3://data/{path.relative_to(self._root)}"

@@ -53,6 +53,14 @@ def web(running):
     return running["http"]
 
 
+@pytest.fixture
+def other(tmp_path_factory):
+    server = servers.WebServer(tmp_path_factory.getbasetemp())
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
 def through(server, monkeypatch):
     """From here on, the readers of `kinds` are given URLs in place of their paths."""
 
@@ -367,6 +375,41 @@ def test_another_process_shares_the_cache_and_exits_with_requests_under_way(web,
     assert read(reader(), cache_dir=tmp_path / "cache") == [records] and web.data_requests() == 0
 
 
+def test_a_forked_child_reads_and_exits_without_harm_to_its_parent(server, tmp_path):
+    path = writers.write(tmp_path / "data", b"abcd")
+    server.publish(tmp_path)
+    script = """
+        import json, os, sys
+        from feedline import Pipeline, fn
+        from feedline.sources.remote import client
+
+        def read():
+            pipe = Pipeline(2, cache="none")
+            pipe.set_outputs(fn.readers.fixed_length(sys.argv[1], 2, storage_options=json.loads(sys.argv[2])))
+            assert len(list(pipe)) == 1
+            pipe.close()
+
+        client._TRIES = 1  # so that a connection that has gone deaf shows
+        read()
+        client._making[os.getpid()].acquire()
+        if not (child := os.fork()):
+            read()
+            sys.exit()
+        assert os.waitpid(child, 0)[1] == 0
+        read()
+    """
+    finished = run_script(script, server.url(path), json.dumps(server.options))
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_local_names_may_look_like_parts_of_urls(tmp_path):
+    names = ["a?b=1.jpg", "a::b.jpg", "c/http://d#%20.jpg"]
+    paths = [str(writers.write(tmp_path / name, b"ab")) for name in names]
+    assert read(fn.readers.file(file_root=tmp_path, files=names)[0]) == [[b"ab"] * 3]
+    assert read(fn.readers.fixed_length([f"{tmp_path}/{name}" for name in names], 2)) == [[b"ab"] * 3]
+    assert read(fn.io.file.read(fn.readers.arrays([*paths, f"{tmp_path}/{names[2]}"]))) == [[b"ab"] * 4]
+
+
 def test_moving_a_pipeline_abandons_its_requests(web, tmp_path):
     records = noise(24, 10)
     pipeline = pipeline_for(listed_files(web, tmp_path, records)(), remote_cache_bytes=1)
@@ -421,6 +464,97 @@ def test_credentials_reach_the_store_and_nothing_else(server, tmp_path, caplog):
     assert SECRET not in str(shown) + caplog.text
 
 
+def redirect(monkeypatch, server, location):
+    monkeypatch.setattr(server, "answer", lambda _: (302, {"content-length": 0, "location": location}, b""))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"headers": {"X-Key": SECRET}}, {"client_kwargs": {"headers": {"X-Key": SECRET}}}, {"params": {"k": SECRET}}],
+)
+def test_a_redirect_takes_no_credentials_to_another_host(options, web, other, tmp_path, monkeypatch):
+    path = writers.write(tmp_path / "data", b"abcd")
+    redirect(monkeypatch, web, other.url(path) + "?sig=a%2Fb%3D")
+    url = web.url(path).replace("://", "://me:pw@")
+    assert read(fn.readers.fixed_length(url, 2, storage_options=options)) == [[b"ab", b"cd"]]
+    assert all(SECRET in str(request) for request in web.requests)
+    assert SECRET not in str(other.requests) and "Basic" not in str(other.requests)
+    assert all(request.target.endswith("?sig=a%2Fb%3D") for request in other.requests)
+
+
+def test_a_redirect_within_a_host_keeps_credentials_and_a_circle_ends(web, monkeypatch):
+    redirect(monkeypatch, web, "/again")
+    with pytest.raises(StorageError, match="redirects too many times"):
+        read(fn.readers.tfrecord(f"http://me:pw@{web.address}/a", storage_options={"headers": {"X-Key": SECRET}}))
+    assert all(SECRET in str(request) and "Basic" in str(request) for request in web.requests)
+
+
+@pytest.mark.parametrize("kind", ["list", "list with a local root", "coco"])
+def test_a_list_takes_no_credentials_to_another_host(kind, web, other, tmp_path):
+    first, second = write_files(tmp_path, [b"one", b"two"])
+    urls, options = [web.url(first), other.url(second)], {"storage_options": {"headers": {"X-Key": SECRET}}}
+    if kind == "coco":
+        images = [{"id": n, "file_name": url, "width": 1, "height": 1} for n, url in enumerate(urls)]
+        text = json.dumps({"images": images, "annotations": [], "categories": []})
+        listed = writers.write(tmp_path / "list.json", text.encode())
+        outputs = fn.readers.coco(file_root=tmp_path, annotations_file=web.url(listed), **options)
+    else:
+        listed = writers.write(tmp_path / "list.txt", "".join(f"{url} 0\n" for url in urls).encode())
+        outputs = fn.readers.file(file_root=None if kind == "list" else tmp_path, file_list=web.url(listed), **options)
+    assert read(outputs[0]) == [[b"one", b"two"]]
+    assert all(SECRET in str(request) for request in web.requests) and SECRET not in str(other.requests)
+
+
+@pytest.mark.parametrize(
+    ("own", "another", "is_trusted"),
+    [
+        ("http://host/a", "https://HOST:443/b", True),
+        ("https://host/a", "http://host/a", False),
+        ("https://host/a", "https://host:8443/a", False),
+        ("s3://one/a", "s3a://two/a", True),
+        ("s3://one/a", "ftp://one/a", False),
+    ],
+)
+def test_where_credentials_may_go(own, another, is_trusted):
+    assert Url.parse(own).trusts(Url.parse(another)) == is_trusted
+
+
+def test_objects_named_only_by_a_token_are_not_confused(web, monkeypatch):
+    monkeypatch.setattr(web, "answer", lambda request: (200, {"content-length": 1}, request.target[-1].encode()))
+    urls = [f"http://{web.address}/download?token={letter}" for letter in "abc"]
+    pipeline = pipeline_for(fn.readers.file(files=urls)[0], batch_size=1, prefetch_queue_depth=0)
+    assert [plain_epoch(pipeline) for _ in range(2)] == [[[b"a", b"b", b"c"]]] * 2
+
+
+def test_an_index_page_gives_its_own_files_however_they_are_spelt(web, other, monkeypatch):
+    links = ["=a.jpg", " = 'b.jpg'", '="%E9.jpg"', '="mailto:me"', f'="http://{other.address}/set/c.jpg"']
+    page = "".join(f"<a href{link}>x</a>" for link in links).encode()
+
+    def answer(request):
+        body = page if request.target == "/set/" else request.target.encode()
+        return 200, {"content-length": len(body)}, body
+
+    monkeypatch.setattr(web, "answer", answer)
+    files, _ = fn.readers.file(file_root=f"http://{web.address}/set", file_filters="*")
+    assert read(files) == [[b"/set/a.jpg", b"/set/b.jpg", b"/set/%E9.jpg"]] and not other.requests
+
+
+def test_objects_with_a_doubled_slash_are_not_passed_over(running, tmp_path):
+    server = running["s3"]
+    server.reset()
+    for name in ("a/", "a/1.jpg", "a//2.jpg"):
+        server.put(f"{tmp_path.name}/{name}", b"x")
+    with pytest.raises(DataError, match="/a// holds objects with two slashes"):
+        read(fn.readers.file(file_root=server.url(tmp_path), storage_options=server.options))
+
+
+def test_a_list_may_name_files_above_its_folder(server, tmp_path):
+    writers.write(tmp_path / "images/1.jpg", b"one")
+    listed = writers.write(tmp_path / "lists/train.txt", b"../images/1.jpg 3\n")
+    server.publish(tmp_path)
+    assert read(fn.readers.file(file_list=server.url(listed), storage_options=server.options)) == [[b"one"], [3]]
+
+
 def test_the_quoted_line_has_no_credentials(web):
     web.fault, address = lambda _: 403, web.address
     for make in (
@@ -444,6 +578,9 @@ def test_a_serialised_pipeline_reads_the_same_urls(web, tmp_path):
         ("https://host:8080/a@2x.png", "https://host:8080/a@2x.png", "", ""),
         ("https://me:p@ss@host/a@b?x=1@2", "https://host/a@b", "me:p@ss", "x=1@2"),
         ("S3://key:se/cr+et@bucket/a", "s3://bucket/a", "key:se/cr+et", ""),
+        ("s3://key:/secret@bucket/a", "s3://bucket/a", "key:/secret", ""),
+        ("s3://key:7/secret@bucket/a@b", "s3://bucket/a@b", "key:7/secret", ""),
+        ("s3://bucket/12:30@a", "s3://bucket/12:30@a", "", ""),
         ("http://[::1]:80/a@b", "http://[::1]:80/a@b", "", ""),
     ],
 )

@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline.annotations.motion import BoxFormat, KeypointFormat
 from feedline.core.errors import DataError, PipelineError
-from feedline.core.urls import StorageOptions
+from feedline.core.urls import ListedOptions, StorageOptions
 from feedline.fn.decoders import peek_image_shape
 from feedline.fn.readers.order import order_options, reader
 from feedline.graph.arguments import at_most_one, real_number
@@ -84,7 +84,7 @@ def coco(
         annotations = read_annotations(path, masks or pixelwise_masks or polygon_masks, keypoints)
         if image_ids and annotations.image_ids is None:
             raise DataError(f"{path} has image ids that are not whole numbers. Use fn.sample.source() instead.")
-        return CocoSource(root, annotations, choices, storage_options)
+        return CocoSource(root, annotations, choices, ListedOptions(storage_options, root, path))
 
     points = source().keypoint_names if keypoints else []
     if keypoints and not points:

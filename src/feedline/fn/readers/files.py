@@ -7,7 +7,7 @@ from operator import index
 from typing import Any
 
 from feedline.core.errors import DataError, PipelineError
-from feedline.core.urls import StorageOptions, Url
+from feedline.core.urls import ListedOptions, StorageOptions, Url
 from feedline.fn.readers.order import order_options, reader
 from feedline.fn.slicing import slice
 from feedline.graph.arguments import at_most_one
@@ -54,6 +54,7 @@ class _Files:
         self._labels, self._labelled = None if labels is None else [index(label) for label in labels], labelled
         self._list = None if file_list is None else absolute(file_list, options)
         self.root = absolute(parent(self._list or "") if root is None else root, options)
+        self.options = options if file_list is None else ListedOptions(options, self._list, self.root)
 
     def listing(self, list_root: Callable[[], Listing], patterns: Sequence[str]) -> Listing:
         if self._list is not None:
@@ -103,7 +104,7 @@ def file(
             settings,
             lambda: list_folder(settings[0], is_sample, is_class),
         )
-        return FileSource(chosen.root, chosen.listing(list_root, patterns), storage_options)
+        return FileSource(chosen.root, chosen.listing(list_root, patterns), chosen.options)
 
     contents, label = ReadOp(open_source, order_options(**order), ENCODED, INT64).outputs
     return contents, label
@@ -135,9 +136,9 @@ def numpy(
     )
     listing = chosen.listing(lambda: list_tree(chosen.root, matcher(patterns, case_sensitive=False)), patterns)
     bounds = {own: order.pop(name) for name, own in _SLICE_NAMES.items() if name in order}
-    spec = spec_like(_first_array(chosen.root, listing, storage_options), layout, shape)
+    spec = spec_like(_first_array(chosen.root, listing, chosen.options), layout, shape)
     (arrays,) = ReadOp(
-        lambda _: NpySource(chosen.root, listing, spec.dtype, spec.shape, storage_options), order_options(**order), spec
+        lambda _: NpySource(chosen.root, listing, spec.dtype, spec.shape, chosen.options), order_options(**order), spec
     ).outputs
     if not bounds:
         return arrays

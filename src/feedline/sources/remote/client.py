@@ -67,7 +67,8 @@ class Client:
 
 
 _clients: dict[tuple[object, ...], Client] = {}
-_making = threading.Lock()
+_making: dict[int, threading.Lock] = {}
+"""By process, since a fork may copy a lock that is held."""
 
 
 def client_for(url: Url) -> Client:
@@ -75,7 +76,7 @@ def client_for(url: Url) -> Client:
     host = "" if url.is_web else url.partition("://")[2].partition("/")[0]
     key = os.getpid(), url.scheme, host, url.user, repr(url.options)
     if key not in _clients:
-        with _making:
+        with _making.setdefault(os.getpid(), threading.Lock()):
             _clients[key] = _clients.get(key) or Client(_protocol_for(url))
     return _clients[key]
 

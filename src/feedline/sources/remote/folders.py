@@ -5,6 +5,7 @@ import glob
 import urllib.parse
 from collections.abc import Callable
 
+from feedline.core.errors import DataError
 from feedline.core.urls import Url
 from feedline.sources.remote import objects
 from feedline.sources.remote.protocol import Page
@@ -19,6 +20,9 @@ def walk(root: Url, is_wanted: Callable[[list[str]], object]) -> dict[str, Page]
         inner = (path + name for path in level for name in found[path].folders)
         if not (level := [path + "/" for path in inner if is_wanted(path.split("/"))]):
             break
+        if nameless := next((path for path in level if not path.split("/")[-2]), None):
+            place = f"{root.removesuffix('/')}/{nameless}"
+            raise DataError(f"{place} holds objects with two slashes in a row in their names. Rename them.")
         found.update(zip(level, objects.folders([*map(root.child, level)]), strict=True))
     return found
 

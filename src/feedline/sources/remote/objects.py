@@ -21,6 +21,7 @@ from feedline.core.memory import address_of
 from feedline.core.tasks import Steps, awaited
 from feedline.core.urls import Status, Url
 from feedline.sources.remote.client import Client, client_for
+from feedline.sources.remote.loop import event_loop
 from feedline.sources.remote.protocol import Missing, Page, Unusable
 
 Results = concurrent.futures.Future[list[Any]]
@@ -33,7 +34,6 @@ _THIS_RUN = secrets.token_hex(16)
 
 def _start(urls: Sequence[Url], request: Callable[[Client, int], Awaitable[Any]], at_once: int = 1024) -> Results:
     clients, results, places = [*map(client_for, urls)], [None] * len(urls), iter(range(len(urls)))
-    from fsspec.asyn import get_loop
 
     async def work_through() -> None:
         for place in places:
@@ -51,7 +51,7 @@ def _start(urls: Sequence[Url], request: Callable[[Client, int], Awaitable[Any]]
                 task.cancel()
         return results
 
-    return asyncio.run_coroutine_threadsafe(run(), get_loop())
+    return asyncio.run_coroutine_threadsafe(run(), event_loop())
 
 
 def _waited(future: Results) -> list[Any]:
@@ -115,10 +115,11 @@ def read_spans(urls: Sequence[Url], spans: Sequence[range]) -> list[bytes]:
 
 
 def identity(url: Url) -> str:
-    """Tells apart objects that print alike, and stays the same when credentials are renewed."""
+    """Tells apart objects that print alike, and stays the same when a signature is renewed."""
     options = {**url.options, **(url.options.get("client_kwargs") or {})}
     endpoint = str(options.get("endpoint_url") or "").rpartition("@")[2]
-    return hashlib.sha256(ascii((str(url), url.selector, endpoint)).encode()).hexdigest()
+    query = url.selector if url.is_signed else url.query  # a bare token may be all that names the object
+    return hashlib.sha256(ascii((str(url), query, options.get("params"), endpoint)).encode()).hexdigest()
 
 
 def version_number(status: Status) -> int:

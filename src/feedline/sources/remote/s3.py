@@ -104,7 +104,7 @@ class S3(Protocol):
             if each["Key"] != prefix  # the mark of an empty folder
         }
         folders = [each["Prefix"][len(prefix) : -1] for each in found.get("CommonPrefixes", ())]
-        return Page(files, [*filter(None, folders)], found["NextContinuationToken"] if found["IsTruncated"] else None)
+        return Page(files, folders, found["NextContinuationToken"] if found["IsTruncated"] else None)
 
     def failure(self, error: Exception) -> Failure:
         cause = error.__cause__ or error

@@ -1,8 +1,10 @@
 """HTTP and HTTPS. fsspec's own reads look at neither the range nor the version that came back, so these do."""
 
 import base64
+import functools
 import html
 import re
+import string
 import urllib.parse
 import urllib.request
 from collections.abc import Mapping
@@ -10,8 +12,9 @@ from typing import Any
 
 import aiohttp
 import fsspec
+import yarl
 
-from feedline.core.urls import Status, StorageOptions, Url
+from feedline.core.urls import Status, StorageOptions, Url, route_options
 from feedline.sources.remote.protocol import (
     CONNECT_SECONDS,
     IN_FLIGHT,
@@ -28,8 +31,9 @@ from feedline.sources.remote.protocol import (
 )
 
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
-_LINK = re.compile(r"""<a\s[^>]*?href=(["'])(.*?)\1""", re.IGNORECASE)
+_LINK = re.compile(r"""<a\s[^>]*?href\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""", re.IGNORECASE)
 _LARGEST_PAGE = 1 << 28
+_REDIRECTS, _MOST_REDIRECTS = (301, 302, 303, 307, 308), 10
 
 
 def range_header(span: range) -> str:
@@ -51,6 +55,10 @@ def is_proxied(address: str) -> bool:
     return parts.scheme in urllib.request.getproxies() and not urllib.request.proxy_bypass(parts.hostname or "")
 
 
+def _unquoted(text: str) -> str:
+    return urllib.parse.unquote(text, errors="surrogateescape")
+
+
 async def _session(**options: Any) -> aiohttp.ClientSession:
     timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS)
     connector = options.pop("connector", None) or aiohttp.TCPConnector(limit=IN_FLIGHT)
@@ -61,19 +69,43 @@ async def _session(**options: Any) -> aiohttp.ClientSession:
 class Web(Protocol):
     def __init__(self, options: StorageOptions) -> None:
         self._system = fsspec.filesystem("http", **{"get_client": _session, "skip_instance_cache": True, **options})
+        self._options = options
+
+    @functools.cached_property
+    def _anonymous(self) -> "Web":
+        return Web(route_options(self._options))
 
     async def _request(self, method: str, url: Url, span: range | None) -> aiohttp.ClientResponse:
-        options = dict(self._system.kwargs)
+        """Follows redirects itself, since aiohttp would take most headers along to another host."""
+        web, address = self, str(self._system.encode_url(str(url)))
+        if url.query:  # as it is, or its signature would not hold
+            address += f"?{url.query}"
+        for redirects in range(_MOST_REDIRECTS):
+            options = web._system.kwargs | {"allow_redirects": False} | ({"params": None} if redirects else {})
+            response = await web._send(method, address, url.user if web is self else "", span, options)
+            location = response.headers.get("location") if response.status in _REDIRECTS else None
+            if not location or not self._system.kwargs.get("allow_redirects", True):
+                return response
+            response.release()
+            location = urllib.parse.quote(location, string.punctuation, errors="surrogateescape")
+            address = urllib.parse.urljoin(address, location)
+            if not address.startswith(("http://", "https://")):
+                raise Refused("it redirects to something other than HTTP")
+            if not url.trusts(Url(address)):
+                web = self._anonymous
+        raise Refused("it redirects too many times")
+
+    async def _send(
+        self, method: str, address: str, user: str, span: range | None, options: dict[str, Any]
+    ) -> aiohttp.ClientResponse:
         headers = {**options.pop("headers", {}), "Accept-Encoding": "identity"}
         if span is not None:
             headers["Range"] = range_header(span)
-        if url.user:
-            name, _, password = map(urllib.parse.unquote, url.user.partition(":"))
+        if user:
+            name, _, password = map(urllib.parse.unquote, user.partition(":"))
             headers["Authorization"] = "Basic " + base64.b64encode(f"{name}:{password}".encode()).decode()
-        address = self._system.encode_url(str(url))
-        if url.query:  # as it is, or its signature would not hold
-            address = type(address)(f"{address}?{url.query}", encoded=True)
-        return await (await self._system.set_session()).request(method, address, headers=headers, **options)
+        session = await self._system.set_session()
+        return await session.request(method, yarl.URL(address, encoded=True), headers=headers, **options)
 
     async def status(self, url: Url) -> Status:
         async with await self._request("HEAD", url, None) as response:
@@ -117,13 +149,16 @@ class Web(Protocol):
         text, status = await self.read(folder.at(base), None, _LARGEST_PAGE)
         if len(text) != status.size:
             raise Passing("the response was cut short")
-        for _, link in _LINK.findall(text.decode(errors="replace")):
-            target = urllib.parse.unquote(urllib.parse.urljoin(base, re.split("[?#]", html.unescape(link))[0]))
-            name, slash, rest = target.removeprefix(urllib.parse.unquote(base)).partition("/")
-            if name and not rest and not slash:
-                page.files[name] = None
-            elif name and not rest:
+        for quoted in _LINK.findall(text.decode(errors="surrogateescape")):
+            link = re.split("[?#]", html.unescape("".join(quoted)))[0]
+            target, inside = _unquoted(urllib.parse.urljoin(base, link)), _unquoted(base)
+            name, slash, rest = target.removeprefix(inside).partition("/")
+            if not target.startswith(inside) or not name or rest:
+                continue
+            if slash:
                 page.folders.append(name)
+            else:
+                page.files[name] = None
         return page
 
     def failure(self, error: Exception) -> Failure:
