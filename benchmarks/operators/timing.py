@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-_FEWEST_BATCHES, _LONG_ENOUGH = 3, 1.0
+_FEWEST_BATCHES = 3
+_LONG_ENOUGH, _SLOW_BATCH = 1.0, 0.25  # seconds
 
 
 def _batch(files: list[str], shape: tuple[int, ...]) -> np.ndarray:
@@ -32,11 +33,15 @@ def microseconds(
     library: str, names: list[str], files: list[str], shape: tuple[int, ...], seconds: float
 ) -> dict[str, float]:
     """A picture, for each of these operators that the library has."""
-    # torchvision has no cost by the batch, and would take minutes over a whole one. A small one stays in the cache.
-    count = shape[0] // 8 if library == "torchvision" else shape[0]
-    module, batch = importlib.import_module(f"benchmarks.operators.with_{library}"), _batch(files, (count, *shape[1:]))
-    return {
-        name: min(_seconds(run, seconds) for run in module.runners(name, batch)) / len(batch) * 1e6
-        for name in names
-        if name in module.OPERATORS
-    }
+    module, batch = importlib.import_module(f"benchmarks.operators.with_{library}"), _batch(files, shape)
+
+    def each(name: str, pictures: np.ndarray) -> float:
+        return min(_seconds(run, seconds) for run in module.runners(name, pictures)) / len(pictures)
+
+    def timed(name: str) -> float:
+        # torchvision has no cost by the batch, and its slow operators would take minutes over a whole one.
+        if library == "torchvision" and (part := each(name, batch[: len(batch) // 8])) * len(batch) > _SLOW_BATCH:
+            return part
+        return each(name, batch)
+
+    return {name: timed(name) * 1e6 for name in names if name in module.OPERATORS}
