@@ -1,4 +1,4 @@
-"""Changes of colour that are linear, and so cost nothing beside a decode or a resize."""
+"""Changes of colour that are linear, and so fuse with a decode or a resize."""
 
 from typing import Annotated, Any
 
