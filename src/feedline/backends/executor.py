@@ -22,7 +22,7 @@ from feedline.core.buffers import BufferPool
 from feedline.core.collate import collate
 from feedline.core.dtypes import convert
 from feedline.core.errors import BadSamples
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Batch, Ragged, packed
 from feedline.core.random import OWN_SEED, Draws, stream
 from feedline.core.tasks import Steps
 from feedline.graph.inputs import DecodeOp, ExternalOp, HeaderOp, ReadOp
@@ -228,4 +228,4 @@ def _conform(result: Any, spec: Spec, count: int) -> Any:
     if len(result) != count:
         result = result.repeat(count, axis=0)
     result = np.ascontiguousarray(result)
-    return result if spec.is_fixed else Ragged(result.reshape(-1), np.tile(result.shape[1:], (count, 1)))
+    return result if spec.is_fixed else packed(result)

@@ -9,7 +9,7 @@ import numpy as np
 from feedline.core.blobs import Blobs
 from feedline.core.dtypes import is_float
 from feedline.core.errors import BadSamples
-from feedline.core.ragged import Ragged
+from feedline.core.ragged import Ragged, packed
 
 Shape = tuple[int | None, ...]
 BYTES = bytes | bytearray | memoryview
@@ -57,7 +57,7 @@ def collate(samples: Sequence[Any] | np.ndarray, dtype: np.dtype, shape: Shape) 
         return Blobs.of_bytes([bytes(sample) for sample in samples])
     if isinstance(samples, np.ndarray) and samples.dtype == dtype and len(samples) and fits(samples.shape[1:], shape):
         samples = samples.copy()  # the caller may write to a batch that a peek then gives again
-        return Ragged(samples.reshape(-1), np.tile(samples.shape[1:], (len(samples), 1))) if None in shape else samples
+        return packed(samples) if None in shape else samples
     arrays, reasons = [], {}
     for row, sample in enumerate(samples):
         try:

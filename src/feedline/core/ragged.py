@@ -71,3 +71,11 @@ class Ragged(Packed[np.ndarray]):
 
 
 Batch = np.ndarray | Ragged
+
+
+def packed(batch: Batch) -> Ragged:
+    """Without a copy, unless it is not contiguous."""
+    if isinstance(batch, Ragged):
+        return batch
+    shapes = np.tile(np.array(batch.shape[1:], np.int64), (len(batch), 1))
+    return Ragged(np.ascontiguousarray(batch).reshape(-1), shapes)

@@ -7,7 +7,7 @@ import numpy as np
 from feedline.core.dtypes import convert
 from feedline.core.errors import refuse
 from feedline.core.memory import address_of
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Ragged, packed
 from feedline.graph.arguments import Numbers, by_channel
 from feedline.graph.spec import Spec
 from feedline.graph.stages import Picture, Size, format_of
@@ -28,14 +28,6 @@ def row_addresses(table: np.ndarray) -> Any:
     """Of a contiguous table with a row for each sample, or one for all."""
     start = address_of(table)
     return np.arange(start, start + table.nbytes, table.nbytes // len(table)) if len(table) > 1 else start
-
-
-def packed(batch: Batch) -> Ragged:
-    if isinstance(batch, Ragged):
-        return batch
-    return Ragged(
-        np.ascontiguousarray(batch).reshape(-1), np.tile(np.array(batch.shape[1:], np.int64), (len(batch), 1))
-    )
 
 
 def sample_addresses(batch: Ragged) -> np.ndarray:

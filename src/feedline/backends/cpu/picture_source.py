@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from feedline.backends.cpu.jobs import JOB, JPEG, PIXELS, UNDECODED
-from feedline.backends.cpu.links import extents_of, packed, row_addresses, sample_addresses
+from feedline.backends.cpu.links import extents_of, row_addresses, sample_addresses
 from feedline.codecs.images import EncodedImages
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Batch, Ragged, packed
 from feedline.graph.arguments import Numbers
 from feedline.graph.inputs import DecodeOp, HeaderOp
 from feedline.graph.spec import Spec

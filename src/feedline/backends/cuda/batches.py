@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.backends.cpu.links import extents_of, packed
+from feedline.backends.cpu.links import extents_of
 from feedline.backends.cuda.device import Buffer, Device
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Batch, Ragged, packed
 from feedline.graph.spec import Spec
 from feedline.graph.stages import FORMULA_TYPES, Picture, Size
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from feedline.core.collate import Shape, fits
 from feedline.core.errors import DataError
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Batch, Ragged, packed
 from feedline.plugin.outputs import stacked
 from feedline.plugin.tf.shapes import fitted_shape
 
@@ -46,7 +46,7 @@ class Form(abc.ABC):
 
     def _as_ragged(self, batch: Batch) -> Ragged:
         if isinstance(batch, np.ndarray):
-            batch = Ragged(batch.reshape(-1), np.tile(np.array(batch.shape[1:], np.int64), (len(batch), 1)))
+            batch = packed(batch)
         if self.shape[0] not in (None, len(batch)) or any(
             length is not None and (batch.shapes[:, axis] != length).any() for axis, length in enumerate(self.shape[1:])
         ):
