@@ -17,6 +17,7 @@ from feedline.backends.cuda.picture_pass import DevicePass
 from feedline.backends.describing import Describer
 from feedline.caches.budget import Caches
 from feedline.codecs.images import EncodedImages
+from feedline.codecs.video.frames import VideoFrames
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.collate import collate
@@ -26,10 +27,11 @@ from feedline.core.ragged import Batch, Ragged, packed
 from feedline.core.random import OWN_SEED, Draws, stream
 from feedline.core.tasks import Steps
 from feedline.graph.inputs import DecodeOp, ExternalOp, HeaderOp, ReadOp
-from feedline.graph.node import Node, Op
+from feedline.graph.node import Frames, Node, Op
 from feedline.graph.params import Context, ParamOp, RandomOp
 from feedline.graph.pictures import ToneOp, WarpOp
 from feedline.graph.placements import PlacementOp
+from feedline.graph.sequences import RegroupOp, at_rows
 from feedline.graph.spec import Spec
 from feedline.graph.stage_ops import StageOp
 from feedline.graph.stages import only
@@ -64,6 +66,9 @@ class Execution:
         """`fed` has each external output's samples."""
         self._resources, self._samples, self._seed, self._fed = resources, samples, seed, fed
         self._values: dict[Any, Any] = {}
+        self._clips = samples
+        self._owners: np.ndarray | None = None
+        """While a step runs on frames: each one's row among the clips."""
         self.step: Step = resources.plan.steps[0]
         self.op = ops_of(self.step)[0]
         """The one to blame for an error."""
@@ -76,23 +81,48 @@ class Execution:
     def run(self) -> Steps[list[Batch]]:
         for step in self._resources.plan.steps:
             self.step, self.op = step, ops_of(step)[0]
-            if isinstance(step, Pass):
-                self._values[step.output.key] = yield from self._pass(step)
-            elif isinstance(step, ReadOp):
-                fields = yield from self._resources.readers[step].read(self._samples.indices, self._resources.pool)
-                self._values.update(zip((node.key for node in step.outputs), fields, strict=True))
-            elif isinstance(step, PlacementOp):
-                self._values[step.outputs[0].key] = self._describer.place(step)
-            elif isinstance(step, ExternalOp):
-                for node, samples in zip(step.outputs, self._fed[step], strict=True):
-                    self._values[node.key] = collate(samples, node.spec.dtype, node.spec.shape)
-            else:
-                result = self._param(step) if isinstance(step, ParamOp) else self._header(step)
-                result = (yield from result) if isinstance(result, Generator) else result
-                self._values[step.outputs[0].key] = _conform(result, step.outputs[0].spec, len(self._samples.indices))
+            self._enter(self.op.frames)
+            try:
+                yield from self._step(step)
+            except BadSamples as bad:
+                raise bad if self._owners is None else _of_clips(bad, self._owners) from None
+        self._enter(None)
         outputs = [self._output(node) for node in self._resources.plan.outputs]
         self._values.clear()
         return outputs
+
+    def _enter(self, frames: Frames | None) -> None:
+        """Frames are samples that have their clip's position, and so its draws."""
+        self._samples, self._owners = self._clips, None
+        if frames is not None:
+            self._owners = np.arange(len(self._clips.indices)).repeat(self._values[frames.counts.key])
+            self._samples = Samples(self._clips.epoch, *(rows[self._owners] for rows in self._clips[1:]))
+
+    def _step(self, step: Step) -> Steps[None]:
+        if isinstance(step, Pass):
+            self._values[step.output.key] = yield from self._pass(step)
+        elif isinstance(step, ReadOp):
+            fields = yield from self._resources.readers[step].read(self._samples.indices, self._resources.pool)
+            self._values.update(zip((node.key for node in step.outputs), fields, strict=True))
+        elif isinstance(step, PlacementOp):
+            self._values[step.outputs[0].key] = self._describer.place(step)
+        elif isinstance(step, ExternalOp):
+            for node, samples in zip(step.outputs, self._fed[step], strict=True):
+                self._values[node.key] = collate(samples, node.spec.dtype, node.spec.shape)
+        elif isinstance(step, RegroupOp):
+            self._values[step.outputs[0].key] = self._regrouped(step)
+        else:
+            result = self._param(step) if isinstance(step, ParamOp) else self._header(step)
+            result = (yield from result) if isinstance(result, Generator) else result
+            self._values[step.outputs[0].key] = _conform(result, step.outputs[0].spec, len(self._samples.indices))
+
+    def _regrouped(self, op: RegroupOp) -> Batch | OnDevice:
+        value, counts = (self._values[node.key] for node in op.inputs)
+        if isinstance(value, OnDevice):
+            return value._replace(shapes=op.regroup(value.shapes, counts))
+        ragged = packed(value)
+        result = Ragged(ragged.values, op.regroup(ragged.shapes, counts))
+        return result.stack() if op.outputs[0].spec.is_fixed else result
 
     def _device_of(self, op: Op) -> Device | None:
         return None if op.device == "cpu" else self._resources.device
@@ -108,15 +138,16 @@ class Execution:
     def _pixels(self, node: Node) -> Any:
         """Where the pass under way wants them. A pass on a device uploads what is not there."""
         stays = isinstance(self.step, Pass) and self._device_of(self.step.ops[0]) is not None
+        stays = stays and node.frames is self.op.frames
         return self._values[node.key] if stays and isinstance(self._values[node.key], OnDevice) else self._batch(node)
 
     def _on_host(self, node: Node) -> Any:
         value, device = self._values[node.key], self._resources.device
-        if not isinstance(value, OnDevice) or device is None:
-            return value
-        if (key := (node.key, "host")) not in self._values:
-            self._values[key] = _conform(value.downloaded(device), node.spec, len(value.shapes))
-        return self._values[key]
+        if isinstance(value, OnDevice) and device is not None:
+            if (key := (node.key, "host")) not in self._values:
+                self._values[key] = _conform(value.downloaded(device), node.spec, len(value.shapes))
+            value = self._values[key]
+        return value if self._owners is None or node.frames is not None else at_rows(value, self._owners)
 
     def _batch(self, node: Node) -> Any:
         value = self._on_host(node)
@@ -210,6 +241,8 @@ class Execution:
 
     def _images(self, op: HeaderOp) -> EncodedImages:
         """Headers are read once, however many operations ask."""
+        if isinstance(frames := self._values[op.inputs[0].key], VideoFrames):
+            return frames
         options = op.form, isinstance(op, DecodeOp) and op.outputs[0].spec.dtype == np.uint16, op.upright
         if (key := (op.inputs[0].key, *options)) not in self._values:
             self._values[key] = images = EncodedImages(Blobs.of(self._values[op.inputs[0].key]), *options)
@@ -219,9 +252,14 @@ class Execution:
         return self._values[key]
 
 
+def _of_clips(bad: BadSamples, owners: np.ndarray) -> BadSamples:
+    """A clip's first bad frame speaks for it."""
+    return BadSamples(dict(sorted(bad.reasons.items(), reverse=True)), bad.remedy).among(owners)
+
+
 def _conform(result: Any, spec: Spec, count: int) -> Any:
     """The graph, not the batch in hand, decides whether a value is ragged."""
-    if isinstance(result, Blobs | Masks | tuple):
+    if isinstance(result, Blobs | Masks | VideoFrames | tuple):
         return result
     if isinstance(result, Ragged):
         return result.stack() if spec.is_fixed else result

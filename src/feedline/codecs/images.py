@@ -1,5 +1,8 @@
 """A batch of encoded images whose headers have been read, each assigned to our JPEG decoder or to a library."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from feedline.codecs.jpeg.header import HEADER, ORIENTATION_UNKNOWN, header_at, read_header
@@ -33,10 +36,22 @@ def _read_headers(addresses: np.ndarray, sizes: np.ndarray, headers: int, routes
 
 
 def explain(error: Exception) -> str:
-    return f"it cannot be decoded: {error or type(error).__name__}"
+    return f"it cannot be decoded: {getattr(error, 'strerror', None) or error or type(error).__name__}"
+
+
+class Decoded(NamedTuple):
+    """Pixels that cover at least the window that a row needs, and where they start."""
+
+    row: int
+    pixels: np.ndarray
+    top: int = 0
+    left: int = 0
 
 
 class EncodedImages:
+    is_slow = True
+    """Whether what the picture kernel does not decode has missed a faster way."""
+
     def __init__(self, files: Blobs, form: Form, deep: bool, upright: bool) -> None:
         """Raises `BadSamples`. Of the headers of other files, only size, channels and orientation are filled."""
         self.files, self._options = files, (form, deep, upright)
@@ -55,6 +70,22 @@ class EncodedImages:
             self.headers["orientation"] = 1
             for row, image in self.opened.items():
                 self.headers["orientation"][row] = image.orientation
+
+    def groups(self, rows: list[int]) -> list[list[int]]:
+        """Those that one thread decodes together."""
+        return [[row] for row in rows]
+
+    def decode_group(self, rows: list[int], windows: np.ndarray, reasons: dict[int, str]) -> Iterator[Decoded]:
+        """Bad rows are added to `reasons`."""
+        for row in rows:
+            try:
+                pixels = self.decode(row)
+                if pixels.shape != self.headers[["height", "width", "channels"]][row].item():
+                    raise ValueError("its headers disagree about its size")
+            except Exception as error:
+                reasons[row] = explain(error)
+            else:
+                yield Decoded(row, pixels)
 
     def decode(self, row: int) -> np.ndarray:
         """A file that the picture kernel did not take, as `PillowImage.pixels` gives it. It raises if bad."""

@@ -73,6 +73,10 @@ class Ragged(Packed[np.ndarray]):
 Batch = np.ndarray | Ragged
 
 
+def rows_at(batch: Ragged, rows: np.ndarray) -> Ragged:
+    return Ragged.from_arrays([batch[row] for row in rows.tolist()])
+
+
 def packed(batch: Batch) -> Ragged:
     """Without a copy, unless it is not contiguous."""
     if isinstance(batch, Ragged):

@@ -50,6 +50,7 @@ from feedline.fn.scheduling import schedule
 from feedline.fn.slicing import slice
 from feedline.fn.standardizing import per_image_standardization
 from feedline.fn.tensors import cast, one_hot, stack, transpose
+from feedline.fn.video import sequence_rearrange
 from feedline.fn.weather import fog, rain, snow, spatter
 
 __all__ = [
@@ -141,6 +142,7 @@ __all__ = [
     "sample",
     "saturation",
     "schedule",
+    "sequence_rearrange",
     "sharpness",
     "slice",
     "snow",

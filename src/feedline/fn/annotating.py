@@ -19,7 +19,7 @@ from feedline.graph.params import Context, batch_wide
 from feedline.graph.pictures import LayoutOp
 from feedline.graph.placements import Placement, movers_behind, placement_of, size_of
 from feedline.graph.spec import Spec
-from feedline.graph.tracing import operator
+from feedline.graph.tracing import image_operator, operator
 
 _FLOAT32 = np.dtype(np.float32)
 _RELATIVE_LEEWAY = 0.25
@@ -94,7 +94,7 @@ def as_keypoints(keypoints: Node, *, relative: bool = False, flip_pairs: Sequenc
     return batch_wide(spec, lambda _, batch: batch, keypoints)
 
 
-@operator
+@image_operator
 def as_mask(mask: Node, *, fill: float = 0) -> Node:
     """Say that this picture is of class indices: it is sampled at pixel centres, and shows `fill` outside."""
     require_node(mask)
@@ -165,7 +165,7 @@ def bb_flip(
     )
 
 
-@operator
+@image_operator
 def source_matrix(image: Node) -> Node:
     """The 3×3 matrix that takes a point (x, y, 1) of this image to where it lies in the upright source image."""
     require_node(image)

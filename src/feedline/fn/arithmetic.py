@@ -91,7 +91,12 @@ def _linear_tone(*, operation: str, image_first: bool, other: PerSample[float]) 
         )
 
 
-@operator
+def _is_alike_for_all_frames(given: dict[str, Any]) -> bool:
+    sequence, *others = sorted(map(spec_of, given["operands"]), key=lambda spec: not spec.is_sequence)
+    return all(len(spec.shape) < len(sequence.shape) - sequence.layout.index("F") for spec in others)
+
+
+@functools.partial(operator, by_frame=_is_alike_for_all_frames)
 def arithmetic(operation: str, operands: Sequence[Any]) -> Node:
     """What `a + b` and the like stand for."""
     if operation not in _COMPARISONS | _BITWISE | _DIVISIONS | _LINEAR | _OTHERS:

@@ -1,6 +1,7 @@
 """Naming the axes of a sample."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,12 @@ def chosen_axes(data: Node, axes: int | Sequence[int] | None, axis_names: str | 
     if len({axis % rank for axis in numbers}) < len(numbers):
         raise PipelineError(f"the axes {numbers} are not distinct axes of {data.spec}.")
     return [axis % rank for axis in numbers]
+
+
+def names_only_space(given: dict[str, Any], by_default: str = "") -> bool:
+    """Whether an operator's `axis_names` are among H and W."""
+    names = given.get("axis_names") or by_default
+    return given.get("axes") is None and bool(names) and set(names) <= set("HW")
 
 
 def spatial_names(data: Node, axes: list[int]) -> str:

@@ -10,37 +10,40 @@ from feedline.fn.effects import squared_distance
 from feedline.formulas.pixels import Pixels
 from feedline.graph.arguments import Fraction, Limits, OtherImage, PerSample, Positive
 from feedline.graph.node import Node, mixing
+from feedline.graph.pictures import picture_shape
+from feedline.graph.sequences import rows_a_sample
 from feedline.graph.stage_ops import staged
 from feedline.graph.stages import Formula, Paste, Patch, Picture
-from feedline.graph.tracing import operator
+from feedline.graph.tracing import image_operator
 
 Region = Annotated[PerSample[Sequence[int]], Limits(0, 1e9, count=4, whole=True)]
 
 
-def ones_before(count: int) -> np.ndarray:
-    return np.roll(np.arange(count), 1)
+def ones_before(count: int, frames: int) -> np.ndarray:
+    return np.roll(np.arange(count), frames)
 
 
 def _meeting(function: Callable[..., Any], images: Node, other: Node | None, **arguments: Any) -> Node:
-    partner = images if other is None else other
-    return mixing(staged(function, images, other=partner, rolls=other is None, **arguments), other is None)
+    picture_shape(images)
+    partner, rolls = (images, rows_a_sample(images)) if other is None else (other, 0)
+    return mixing(staged(function, images, other=partner, rolls=rolls, **arguments), other is None)
 
 
-def _partner(image: Picture, other: Picture, rolls: bool) -> Picture:
+def _partner(image: Picture, other: Picture, rolls: int) -> Picture:
     if other.form[:3] != image.form[:3]:
         raise PipelineError("needs two images of one type, layout and number of channels.")
-    return other.of(ones_before(len(other.height))) if rolls else other
+    return other.of(ones_before(len(other.height), rolls)) if rolls else other
 
 
 def _mixed(image: Pixels, *, other: Pixels, share: Any) -> Any:
     return image.pixel * share + other.pixel * (1.0 - share)
 
 
-def _blended(image: Picture, *, other: OtherImage, rolls: bool, ratio: Fraction) -> Formula:
+def _blended(image: Picture, *, other: OtherImage, rolls: int, ratio: Fraction) -> Formula:
     return Formula(_mixed, {"other": _partner(image, other, rolls), "share": ratio})
 
 
-@operator
+@image_operator
 def blend(
     images: Node, other: Node | None = None, *, ratio: PerSample[float] = 0.5, p: Any = None, seed: int | None = None
 ) -> Node:
@@ -52,11 +55,11 @@ def _mixed_about_the_middle(image: Pixels, *, other: Pixels, stddev: Any) -> Any
     return _mixed(image, other=other, share=np.exp(squared_distance(image) * (-0.5 / (stddev * stddev))))
 
 
-def _blended_about_the_middle(image: Picture, *, other: OtherImage, rolls: bool, stddev: Positive) -> Formula:
+def _blended_about_the_middle(image: Picture, *, other: OtherImage, rolls: int, stddev: Positive) -> Formula:
     return Formula(_mixed_about_the_middle, {"other": _partner(image, other, rolls), "stddev": stddev})
 
 
-@operator
+@image_operator
 def non_linear_blend(
     images: Node, other: Node | None = None, *, stddev: PerSample[float] = 50, p: Any = None, seed: int | None = None
 ) -> Node:
@@ -64,7 +67,7 @@ def non_linear_blend(
     return _meeting(_blended_about_the_middle, images, other, stddev=stddev, p=p, seed=seed)
 
 
-def _patched(image: Picture, *, other: OtherImage, rolls: bool, crop_roi: Region, patch_roi: Region) -> Paste:
+def _patched(image: Picture, *, other: OtherImage, rolls: int, crop_roi: Region, patch_roi: Region) -> Paste:
     source = _partner(image, other, rolls)
     middle = np.column_stack([source.width // 4, source.height // 4, source.width // 2, source.height // 2])
     x, y, width, height = cropped = np.transpose(middle if crop_roi is None else crop_roi)
@@ -75,7 +78,7 @@ def _patched(image: Picture, *, other: OtherImage, rolls: bool, crop_roi: Region
     return Paste([Patch(top, left, height, width, source, y, x)])
 
 
-@operator
+@image_operator
 def crop_and_patch(
     images: Node,
     other: Node | None = None,

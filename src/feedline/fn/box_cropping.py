@@ -147,7 +147,7 @@ def _count_outputs(arguments: dict[str, Any]) -> int:
     return 3 + (arguments.get("labels") is not None) + bool(arguments.get("output_bbox_indices"))
 
 
-@functools.partial(operator, hints=["quiet"], outputs=_count_outputs, takes_samples=True)
+@functools.partial(operator, hints=["quiet"], outputs=_count_outputs, takes_samples=True, by_frame=True)
 def random_bbox_crop(
     bboxes: Any,
     labels: Node | None = None,

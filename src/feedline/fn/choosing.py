@@ -16,6 +16,7 @@ from feedline.graph.arguments import Limits
 from feedline.graph.gating import gated
 from feedline.graph.node import Node, nodes_in
 from feedline.graph.params import Context, batch_wide, each
+from feedline.graph.sequences import frames_of, sequences_in
 from feedline.graph.spec import INT64, common_shape
 from feedline.graph.tracing import operator
 
@@ -69,10 +70,17 @@ def _like(option: Any) -> Any:
     return option if isinstance(option, Mapping) else len(_keys(option) or [option])
 
 
-_of_options = functools.partial(operator, outputs=lambda given: _like(next(iter(given["options"]), None)))
+def _share_frames(given: dict[str, Any]) -> bool:
+    """Then the options may be treatments of one clip, of which each sample needs only its own."""
+    sequences = sequences_in(given)
+    return len({(frames_of(node).frames, node.spec.layout) for node in sequences}) == 1
 
 
-@functools.partial(operator, outputs=lambda given: _like(given["if_false"]))
+_chooser = functools.partial(operator, by_frame=_share_frames)
+_of_options = functools.partial(_chooser, outputs=lambda given: _like(next(iter(given["options"]), None)))
+
+
+@functools.partial(_chooser, outputs=lambda given: _like(given["if_false"]))
 def cond(condition: Node, if_true: Any, if_false: Any) -> Any:
     """Each sample takes one of two values, or of two dicts or tuples of them."""
     if not isinstance(condition, Node):

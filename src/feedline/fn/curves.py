@@ -16,7 +16,7 @@ from feedline.graph.node import Node
 from feedline.graph.params import each
 from feedline.graph.stage_ops import staged
 from feedline.graph.stages import Equalise, Formula, Lookup, Picture, Stage
-from feedline.graph.tracing import operator
+from feedline.graph.tracing import image_operator
 from feedline.types import FLOAT, DTypeLike, numpy_dtype
 
 _KEYS = 1 << 16
@@ -42,7 +42,7 @@ def _looked_up(_: Picture, *, table: np.ndarray) -> Lookup:
     return Lookup(table[np.newaxis, :256])
 
 
-@operator
+@image_operator
 def lookup_table(
     data: Node,
     *,
@@ -110,7 +110,7 @@ def solarizing(image: Picture, *, threshold: Real) -> Formula:
     return Formula(_solarized, {"threshold": levels}, where=~(levels > 255) if image.form.dtype == np.uint8 else None)
 
 
-@operator
+@image_operator
 def solarize(images: Node, *, threshold: PerSample[float] = None, p: Any = None, seed: int | None = None) -> Node:
     """Invert the values that are at least `threshold`, which is half of white unless given."""
     result, spec = staged(solarizing, images, threshold=threshold, p=p, seed=seed), images.spec

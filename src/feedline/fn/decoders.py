@@ -10,6 +10,7 @@ from feedline.codecs.pillow import Form
 from feedline.core.errors import PipelineError
 from feedline.fn.cropping import crop, random_window
 from feedline.fn.slicing import slice
+from feedline.fn.video import video as video
 from feedline.graph.arguments import whole_number
 from feedline.graph.inputs import DecodeOp, HeaderOp
 from feedline.graph.node import Node

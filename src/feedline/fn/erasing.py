@@ -15,7 +15,7 @@ from feedline.graph.families import kernel
 from feedline.graph.node import Node
 from feedline.graph.stage_ops import staged
 from feedline.graph.stages import Formula, Paste, Patch, Picture, Stage
-from feedline.graph.tracing import operator
+from feedline.graph.tracing import image_operator
 
 Places = Annotated[PerSample[Sequence[float]], Limits(-1e12, 1e12, count=None)]
 _ATTEMPTS = 10
@@ -42,7 +42,7 @@ def _erased(
     return Paste(patches)
 
 
-@operator
+@image_operator
 def erase(
     images: Node,
     *,
@@ -93,7 +93,7 @@ def _randomly_erased(
     return Paste([Patch(top, left, rows, columns, value)])
 
 
-@operator
+@image_operator
 def random_erasing(
     images: Node,
     *,

@@ -17,7 +17,7 @@ from feedline.graph.families import stages
 from feedline.graph.node import Node
 from feedline.graph.stage_ops import staged
 from feedline.graph.stages import Formula, Picture, Stage, for_each_kind
-from feedline.graph.tracing import operator
+from feedline.graph.tracing import image_operator
 from feedline.types import FLOAT, DTypeLike, numpy_dtype
 
 _WIDEST, _WIDEST_MEDIAN = 2 * MOST_REACH + 1, 15
@@ -66,7 +66,7 @@ def _gaussian(
     )
 
 
-@operator
+@image_operator
 def gaussian_blur(
     images: Node,
     *,

@@ -115,7 +115,7 @@ def _only_box(_: Any, batch: Any) -> np.ndarray:
     return rows.values
 
 
-@functools.partial(operator, takes_samples=True)
+@functools.partial(operator, takes_samples=True, by_frame=True)
 def instance_crop(
     sample: Sample,
     *,

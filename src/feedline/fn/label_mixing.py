@@ -18,6 +18,7 @@ from feedline.graph.node import Node, mixing
 from feedline.graph.params import Context, batch_wide, drawn
 from feedline.graph.pictures import chance_of, picture_shape
 from feedline.graph.placements import size_of
+from feedline.graph.sequences import rows_a_sample
 from feedline.graph.spec import Spec
 from feedline.graph.stage_ops import staged
 from feedline.graph.tracing import operator
@@ -25,12 +26,13 @@ from feedline.graph.tracing import operator
 _SAMPLE, _SHARE = 0, 1
 """Columns of the plan that `patched` takes. What the shares leave is the sample's own."""
 _ALPHA = Limits(1e-6, 1e6)
-_mixer = functools.partial(operator, outputs=lambda given: 1 + ("labels" in given))
+_mixer = functools.partial(operator, outputs=lambda given: 1 + ("labels" in given), by_frame=True)
 
 
 def _planned(make: Callable[..., Any], rows: int, images: Node, p: Any, seed: int | None, **given: Any) -> Node:
-    """`make` takes draws, widths, heights and what is given, and returns the columns of each row."""
+    """`make` takes draws, a sample's frames, widths, heights and what is given. It returns each row's columns."""
     picture_shape(images)
+    frames = rows_a_sample(images)
     named = {name: per_sample(name, value) for name, value in given.items() if value is not None}
     named["p"] = np.ones(1) if p is None else chance_of(p)
 
@@ -40,7 +42,7 @@ def _planned(make: Callable[..., Any], rows: int, images: Node, p: Any, seed: in
         refuse(differs, reason, *sizes.T, *sizes[0], remedy="Resize them alike first")
         *own, chance = (value.astype(np.float64) for value in values)
         is_chosen = draws.uniform() < chance
-        parts = make(draws, *sizes.T, **dict(zip(named, own, strict=False)))
+        parts = make(draws, frames, *sizes.T, **dict(zip(named, own, strict=False)))
         table = np.stack([np.column_stack(np.broadcast_arrays(*part)) for part in parts], axis=1)
         table[~is_chosen, :, _SHARE:] = 0
         return table
@@ -78,8 +80,10 @@ def _own_share(draws: Draws, alpha: np.ndarray) -> np.ndarray:
     return draws.beta(checked, checked)
 
 
-def _mixup_plan(draws: Draws, width: np.ndarray, _: np.ndarray, alpha: np.ndarray) -> list[tuple[Any, ...]]:
-    return [(ones_before(len(width)), 1 - _own_share(draws, alpha), *[0] * 6)]
+def _mixup_plan(
+    draws: Draws, frames: int, width: np.ndarray, _: np.ndarray, alpha: np.ndarray
+) -> list[tuple[Any, ...]]:
+    return [(ones_before(len(width), frames), 1 - _own_share(draws, alpha), *[0] * 6)]
 
 
 @_mixer
@@ -97,13 +101,15 @@ def mixup(
     return _with_labels(blend(images, ratio=1 - plan[0, _SHARE]), labels, num_classes, plan)
 
 
-def _cutmix_plan(draws: Draws, width: np.ndarray, height: np.ndarray, alpha: np.ndarray) -> list[tuple[Any, ...]]:
+def _cutmix_plan(
+    draws: Draws, frames: int, width: np.ndarray, height: np.ndarray, alpha: np.ndarray
+) -> list[tuple[Any, ...]]:
     reach, runs = 0.5 * np.sqrt(1 - _own_share(draws, alpha)), []
     for length in (height, width):
         middle, half = np.floor(draws.uniform() * length), np.floor(reach * length)
         runs.append((np.maximum(middle - half, 0), np.minimum(middle + half, length) - np.maximum(middle - half, 0)))
     (top, rows), (left, columns) = runs
-    return [(ones_before(len(width)), rows * columns / (height * width), top, left, rows, columns, top, left)]
+    return [(ones_before(len(width), frames), rows * columns / (height * width), top, left, rows, columns, top, left)]
 
 
 @_mixer
@@ -128,12 +134,13 @@ def _random_windows(draws: Draws, sizes: np.ndarray) -> np.ndarray:
 
 
 def _ricap_plan(
-    draws: Draws, width: np.ndarray, height: np.ndarray, permutation: Any = None, crop_rois: Any = None
+    draws: Draws, frames: int, width: np.ndarray, height: np.ndarray, permutation: Any = None, crop_rois: Any = None
 ) -> list[tuple[Any, ...]]:
     count, sizes = len(width), np.column_stack([width, height])[:, np.newaxis]
-    samples = foursomes(draws)
+    samples = foursomes(draws, frames)
     if permutation is not None:
-        samples = Limits(0, 1e9 if draws.is_rehearsal else count - 1, 4, whole=True).checked("permutation", permutation)
+        places = Limits(0, 1e9 if draws.is_rehearsal else count // frames - 1, 4, whole=True)
+        samples = places.checked("permutation", permutation) * frames + np.arange(count)[:, np.newaxis] % frames
     windows = _random_windows(draws, sizes)
     if crop_rois is not None:
         windows = Limits(0, 1e9, 16, whole=True).checked("crop_rois", crop_rois).reshape(-1, 4, 4)

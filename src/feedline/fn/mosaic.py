@@ -19,6 +19,7 @@ from feedline.graph.node import Node, mixing
 from feedline.graph.params import Context, batch_wide, drawn, lazily
 from feedline.graph.pictures import Axis, Warp, warped
 from feedline.graph.placements import size_of
+from feedline.graph.sequences import rows_a_sample
 from feedline.graph.spec import PLACEMENT, Spec
 from feedline.graph.stage_ops import staged
 from feedline.graph.stages import Paste, Patch, Picture, Size
@@ -32,16 +33,19 @@ class _Quarter(NamedTuple):
     motion: Motion
 
 
-def foursomes(draws: Draws) -> np.ndarray:
+def foursomes(draws: Draws, frames: int) -> np.ndarray:
     """Each sample, then three that differ from it and from each other, where the batch is large enough."""
-    count = len(draws.positions)
+    rows = len(draws.positions)
+    count = rows // frames
     steps = 1 + draws.uniform(max(count - 1, 1)).argsort(axis=1)[:, np.arange(3) % max(count - 1, 1)]
-    return (np.arange(count)[:, np.newaxis] + np.column_stack([np.zeros(count, np.int64), steps])) % count
+    return (np.arange(rows)[:, np.newaxis] + frames * np.column_stack([np.zeros(rows, np.int64), steps])) % rows
 
 
-def _lay_out(draws: Draws, sizes: np.ndarray, frame: np.ndarray, centre: np.ndarray) -> tuple[_Quarter, ...]:
+def _lay_out(
+    draws: Draws, sizes: np.ndarray, frame: np.ndarray, centre: np.ndarray, frames: np.ndarray
+) -> tuple[_Quarter, ...]:
     centres = np.rint((centre[0, 0] + (centre[0, 1] - centre[0, 0]) * draws.uniform(2)) * frame)
-    partners = np.take_along_axis(foursomes(draws), draws.uniform(4).argsort(axis=1), axis=1)
+    partners = np.take_along_axis(foursomes(draws, frames.item()), draws.uniform(4).argsort(axis=1), axis=1)
     after, scale = np.broadcast_to(frame, sizes.shape).astype(np.float64), np.ones_like(sizes)
     return tuple(
         _Quarter(samples, Motion(scale, sizes[samples] * before - centres, sizes[samples], after))
@@ -120,7 +124,7 @@ def _has_area(boxes: Node, layout: Node) -> Node:
     return batch_wide(Spec(np.dtype(np.bool_), (None,)), test, boxes, layout)
 
 
-@functools.partial(operator, takes_samples=True)
+@functools.partial(operator, takes_samples=True, by_frame=True)
 def mosaic(
     sample: Any,
     *,
@@ -137,7 +141,11 @@ def mosaic(
     height, width = (whole_number("size", length, 1) for length in np.broadcast_to(size, 2))
     if len(center) != 2 or not 0 <= center[0] <= center[1] <= 1:
         raise PipelineError(f"`center` must be a range within 0 to 1, not {center}.")
-    layout = mixing(drawn(PLACEMENT, _lay_out, seed, size_of(fields["image"]), (width, height), center))
+    layout = mixing(
+        drawn(
+            PLACEMENT, _lay_out, seed, size_of(fields["image"]), (width, height), center, rows_a_sample(fields["image"])
+        )
+    )
     mixed = {}
     for key, node in fields.items():
         if key == "image" or node.spec.layout:

@@ -4,10 +4,10 @@ from feedline.core.errors import PipelineError
 from feedline.graph.node import Node
 from feedline.graph.params import lazily
 from feedline.graph.pictures import LayoutOp
-from feedline.graph.tracing import operator
+from feedline.graph.tracing import image_operator
 
 
-@operator
+@image_operator
 def copy(data: Node) -> Node:
     """The same value, on this call's `device`. `node.gpu()` and `node.cpu()` stand for it."""
     if not isinstance(data, Node):

@@ -1,6 +1,7 @@
 """Subtracting a mean and dividing by a deviation."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -18,8 +19,9 @@ from feedline.graph.arguments import PerSample, anywhere, by_channel, one_of_the
 from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide, each
 from feedline.graph.pictures import Axis, LayoutOp, Size, Tone, Warp, toned, warped
+from feedline.graph.sequences import SEQUENCE_LAYOUTS, sequence_of
 from feedline.graph.spec import Spec
-from feedline.graph.tracing import operator
+from feedline.graph.tracing import image_operator, operator
 from feedline.types import FLOAT, DTypeLike, numpy_dtype
 
 
@@ -50,7 +52,7 @@ def _padded_channels(size: Size, *, channels: int) -> Warp:
     return Warp(Axis(size.height), Axis(size.width), fill=np.zeros((1, 1)), channels=channels)
 
 
-@operator
+@image_operator
 def crop_mirror_normalize(
     images: Node,
     *,
@@ -76,7 +78,7 @@ def crop_mirror_normalize(
     channels, wanted = images.spec.picture_shape()[2], numpy_dtype(dtype)
     if not images.spec.is_pixels or wanted.name not in PIXEL_TYPES:
         raise PipelineError(f"works on {', '.join(sorted(PIXEL_TYPES))}, not from {images.spec.dtype} to {wanted}.")
-    one_of_these("output_layout", output_layout, "CHW", "HWC", "")
+    one_of_these("output_layout", output_layout, "CHW", "HWC", "", *SEQUENCE_LAYOUTS * (images.frames is not None))
     _check_units(images, mean, std)
     scale, shift = real_number("scale", scale), real_number("shift", shift)
     images = toned(_standardise, images, mean=mean, deviation=std, scale=scale, shift=shift, dtype=wanted)
@@ -87,12 +89,12 @@ def crop_mirror_normalize(
         images = warped(crop_window, images, crop=crop, crop_h=crop_h, crop_w=crop_w, **position, **outside)
     if mirror is not False:
         images = flip(images, horizontal=mirror)
-    images = LayoutOp(images, output_layout or images.spec.layout).outputs[0]
-    if not pad_output:
-        return images
-    if channels is None:
-        raise PipelineError("`pad_output` needs a known number of channels. Decode to RGB, BGR or GRAY.")
-    return warped(_padded_channels, images, channels=1 << (channels - 1).bit_length())
+    images = LayoutOp(images, output_layout.replace("F", "") or images.spec.layout).outputs[0]
+    if pad_output:
+        if channels is None:
+            raise PipelineError("`pad_output` needs a known number of channels. Decode to RGB, BGR or GRAY.")
+        images = warped(_padded_channels, images, channels=1 << (channels - 1).bit_length())
+    return sequence_of(images, output_layout) if "F" in output_layout else images
 
 
 def _mean_over(data: Node, axes: list[int], whole_batch: bool, ddof: int, centre: Any = None) -> Node:
@@ -118,7 +120,14 @@ def _mean_over(data: Node, axes: list[int], whole_batch: bool, ddof: int, centre
     return mixing(batch_wide(spec, of_all, *operands)) if whole_batch else each(spec, of_each, *operands)
 
 
-@operator
+def _is_given_by_channel(given: dict[str, Any]) -> bool:
+    parts = [given.get("mean"), given.get("stddev")]
+    is_plain = all(part is not None and (not nodes_in(part) or isinstance(part, Node)) for part in parts)
+    names_axes = given.get("axes") is not None or given.get("axis_names") is not None
+    return is_plain and not names_axes and all(len(spec_of(part).shape) <= 1 for part in parts)
+
+
+@functools.partial(operator, by_frame=_is_given_by_channel)
 def normalize(
     data: Node,
     *,

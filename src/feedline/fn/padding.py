@@ -1,6 +1,7 @@
 """`fn.pad`."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from feedline.core.dtypes import convert
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.ragged import Batch, Ragged
 from feedline.fn.arithmetic import spec_of
-from feedline.fn.axes import chosen_axes, spatial_names
+from feedline.fn.axes import chosen_axes, names_only_space, spatial_names
 from feedline.graph.arguments import Numbers, PerSample, per_sample, several
 from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide
@@ -28,7 +29,7 @@ def _pad_window(size: Size, *, targets: dict[str, tuple[float, float]], fill: Pe
     return Warp(rows, columns, fill=fill)
 
 
-@operator
+@functools.partial(operator, by_frame=names_only_space)
 def pad(
     data: Node,
     *,

@@ -1,6 +1,7 @@
 """`fn.slice`."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.dtypes import convert, is_float
 from feedline.core.errors import PipelineError, refuse
 from feedline.fn.arithmetic import spec_of
-from feedline.fn.axes import chosen_axes, spatial_names
+from feedline.fn.axes import chosen_axes, names_only_space, spatial_names
 from feedline.fn.cropping import trimmed, window
 from feedline.fn.tensors import cast
 from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, per_sample, several, unknown_batch
@@ -65,7 +66,7 @@ def _is_float(value: Any) -> bool:
     return is_float(value.spec.dtype if isinstance(value, Node) else np.asarray(value).dtype)
 
 
-@operator
+@functools.partial(operator, by_frame=functools.partial(names_only_space, by_default="WH"))
 def slice(
     data: Node,
     anchor: PerSample[float | Sequence[float]] = None,

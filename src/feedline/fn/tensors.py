@@ -14,13 +14,14 @@ from feedline.graph.arguments import whole_number
 from feedline.graph.node import Node
 from feedline.graph.params import each
 from feedline.graph.pictures import LayoutOp, toned
+from feedline.graph.sequences import SEQUENCE_LAYOUTS, frames_of, sequence_of
 from feedline.graph.spec import Spec
 from feedline.graph.stage_ops import unchanged
-from feedline.graph.tracing import operator
+from feedline.graph.tracing import image_operator, operator
 from feedline.types import FLOAT, DTypeLike, numpy_dtype
 
 
-@operator
+@image_operator
 def cast(data: Node, *, dtype: DTypeLike) -> Node:
     """Convert, rounding to the nearest and saturating."""
     require_node(data)
@@ -44,6 +45,13 @@ def transpose(
     layout = output_layout or (moved if transpose_layout else spec.layout)
     if spec.is_image and layout == moved and layout in ("HWC", "CHW"):
         return LayoutOp(data, layout).outputs[0]
+    if (
+        spec.layout in SEQUENCE_LAYOUTS
+        and layout == moved
+        and layout in SEQUENCE_LAYOUTS
+        and frames_of(data).spec.is_image
+    ):
+        return sequence_of(frames_of(data), layout)
     result = dataclasses.replace(spec, shape=tuple(spec.shape[axis] for axis in order), layout=layout)
     return each(result, lambda values: values.transpose(0, *(1 + axis for axis in order)), data)
 

@@ -43,7 +43,7 @@ def _operator(
         return make(function, **signature.bind(*arguments, **keywords).arguments)
 
     apply.__signature__ = signature  # type: ignore[attr-defined]
-    return operator(apply, hints, name)
+    return operator(apply, hints, name, by_frame=True)
 
 
 def warp(

@@ -89,12 +89,16 @@ class ExternalOp(Op):
         self.make_supply, self.stated = make_supply, stated
 
 
+def require_encoded(encoded: Any) -> None:
+    if not (isinstance(encoded, Node) and encoded.spec.dtype == np.uint8 and len(encoded.spec.shape) == 1):
+        raise PipelineError(f"needs encoded files, such as a reader's first output, not {encoded!r}.")
+
+
 class HeaderOp(Op):
     """Reads image headers, and gives height, width and channels."""
 
     def __init__(self, encoded: Any, spec: Spec, form: Form, colour: ImageType, upright: bool) -> None:
-        if not (isinstance(encoded, Node) and encoded.spec.dtype == np.uint8 and len(encoded.spec.shape) == 1):
-            raise PipelineError(f"needs encoded files, such as a reader's first output, not {encoded!r}.")
+        require_encoded(encoded)
         super().__init__([encoded, encoded.stated_size], spec)
         self.form, self.colour, self.upright = form, colour, upright
 

@@ -61,6 +61,15 @@ def _unpickled(name: str, *rest: Any) -> Call:
     return replay(name, *rest)
 
 
+@dataclass(eq=False)
+class Frames:
+    """Values that have this hold a row for each frame of each sample."""
+
+    counts: "Node"
+    length: int | None
+    """Of every sample, if the graph fixes it."""
+
+
 class Op:
     """One operation, of one family. A call makes one or several."""
 
@@ -76,6 +85,8 @@ class Op:
         assert call is not None, "operations are made inside operators"
         self.call, self.serial = call, next(_serials)
         self.inputs = [value for value in inputs if isinstance(value, Node)]
+        self.frames = next((node.frames for node in self.inputs if node.frames), None)
+        """Those that it runs on. An input without them is repeated for each."""
         self.outputs = [Node(self, spec) for spec in specs]
         inherited = {node.op.device for node in (self.inputs[:1] if self.makes_pixels else self.inputs)}
         self.device: str = next((device for device in ("gpu", "auto") if device in inherited), "cpu")
@@ -100,6 +111,9 @@ class Node:
 
     def __init__(self, op: Op, spec: Spec) -> None:
         self.op, self.spec, self.call, self.key = op, spec, op.call, next(_serials)
+        self.frames: Frames | None = op.frames
+        self.pictures: Node | None = None
+        """Of a sequence: its frames, once something has made or asked for them."""
         self.size: Node | None = None
         """Of a picture: its width and height, once something has asked."""
         self.stated_size: Node | None = None
@@ -183,12 +197,16 @@ def _ancestors(last: Iterable[Any], parents: Callable[[Any], Iterable[Any]]) -> 
     return sorted(seen, key=lambda item: item.serial)
 
 
+def _ops_before(op: Op) -> list[Op]:
+    return [node.op for node in ([*op.inputs, op.frames.counts] if op.frames else op.inputs)]
+
+
 def ops_behind(outputs: Iterable[Node]) -> list[Op]:
     """In the order that they were written, except that each comes after its inputs."""
     ordered: dict[Op, None] = {}
-    waiting = _ancestors((node.op for node in outputs), lambda op: (node.op for node in op.inputs))[::-1]
+    waiting = _ancestors((node.op for node in outputs), _ops_before)[::-1]
     while waiting:
-        earlier = [node.op for node in waiting[-1].inputs if node.op not in ordered]
+        earlier = [op for op in _ops_before(waiting[-1]) if op not in ordered]
         waiting += earlier[::-1]
         if not earlier:
             ordered[waiting.pop()] = None

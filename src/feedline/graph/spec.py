@@ -13,6 +13,7 @@ from feedline.core.dtypes import PIXEL_TYPES
 from feedline.core.errors import PipelineError
 
 _PICTURE_LAYOUTS = ("HWC", "CHW", "HW")
+_SEQUENCE_LAYOUTS = ("FHWC", "FCHW", "CFHW", "FHW")
 _NEARLY_UNIT = (-0.25, 1.5)
 """Floats that stay within this count as running from 0 to 1."""
 
@@ -55,6 +56,10 @@ class Spec:
         layout = self.layout or {2: "HW", 3: "HWC"}.get(len(self.shape), "")
         return layout if layout in _PICTURE_LAYOUTS and self.dtype.kind != "U" else ""
 
+    @property
+    def is_sequence(self) -> bool:
+        return self.layout in _SEQUENCE_LAYOUTS and self.dtype.kind != "U"
+
     @functools.cached_property
     def is_pixels(self) -> bool:
         """Whether picture kernels can compute with it."""
@@ -92,6 +97,8 @@ class Spec:
             hint = " Decode it first, with fn.decoders.image." if self.encoded else ""
             if self.boxes or self.keypoints or self.instance_masks:
                 hint = ' Annotations move with their image, in a dict such as {"image": images, "boxes": boxes}.'
+            elif len(self.shape) == 4:
+                hint = ' A sequence needs a layout that says so, such as "FHWC".'
             raise PipelineError(f"needs an image laid out as HWC, CHW or HW, but its input is {self}.{hint}")
         extents = dict(zip(self.picture_layout, self.shape, strict=True))
         return extents["H"], extents["W"], extents.get("C", 1)
@@ -106,7 +113,8 @@ class Spec:
 ENCODED = Spec(np.dtype(np.uint8), (None,), encoded=True)
 UNKNOWN = Spec(np.dtype(np.void))
 """Of an external input or a Python function's result before its first sample, and of all that depends on it."""
-PLACEMENT = Spec(np.dtype(object))
+OBJECTS = PLACEMENT = Spec(np.dtype(object))
+"""Of a tuple that only operations see."""
 INSTANCE_MASKS = Spec(np.dtype(np.uint8), (None, None, None), instance_masks=True)
 INT64 = Spec(np.dtype(np.int64))
 TEXT = Spec(np.dtype(np.str_))

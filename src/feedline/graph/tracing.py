@@ -17,6 +17,7 @@ from feedline.graph.arguments import one_of_these
 from feedline.graph.inputs import ExternalOp
 from feedline.graph.joint import apply_jointly, is_sample
 from feedline.graph.node import CUSTOM, OPERATORS, Call, Node, Op, current_call, nodes_in, ops_behind
+from feedline.graph.sequences import frame_by_frame, sequences_in
 from feedline.graph.spec import UNKNOWN
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -104,11 +105,13 @@ def operator(
     name: str | None = None,
     outputs: Callable[[dict[str, Any]], Any] = lambda _: 1,
     takes_samples: bool = False,
+    by_frame: bool | Callable[[dict[str, Any]], bool] = False,
 ) -> Function:
     """Register an operator. It also takes `device`, and, to no effect, `hints` that only tune DALI's executor.
 
     `outputs` counts them from the arguments, or gives a dict like theirs. Unless it `takes_samples` itself, a dict in
     place of its first argument has the operator applied to its "image", and the rest moved to match.
+    `by_frame` says, maybe from the arguments, whether it takes a sequence as its frames and not as one array.
     """
     name, signature = name or _name_of(function), inspect.signature(function)
     ignored = _EXECUTOR_HINTS.union(hints).difference(signature.parameters)
@@ -118,6 +121,12 @@ def operator(
     leading = next((key for key, part in signature.parameters.items() if part.kind is part.POSITIONAL_OR_KEYWORD), "")
 
     def apply(*arguments: Any, **keywords: Any) -> Any:
+        may_split = by_frame and sequences_in((arguments, keywords))
+        if may_split and (not callable(by_frame) or by_frame(signature.bind(*arguments, **keywords).arguments)):
+            return frame_by_frame(apply_to_sample, arguments, keywords)
+        return apply_to_sample(*arguments, **keywords)
+
+    def apply_to_sample(*arguments: Any, **keywords: Any) -> Any:
         if takes_samples or not arguments or not is_sample(arguments[0]):
             return function(*arguments, **keywords)
         return apply_jointly(arguments[0], lambda image: function(image, *arguments[1:], **keywords))
@@ -157,6 +166,10 @@ def operator(
 
 def operator_with_hints(hints: Collection[str]) -> Callable[[Function], Function]:
     return functools.partial(operator, hints=hints)
+
+
+def image_operator(function: Function) -> Function:
+    return operator(function, by_frame=True)
 
 
 def _snapshot(arguments: dict[str, Any]) -> dict[str, Any]:

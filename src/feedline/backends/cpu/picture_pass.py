@@ -14,7 +14,6 @@ from feedline.backends.cpu.paint_link import paint_link
 from feedline.backends.cpu.picture_source import PictureSource
 from feedline.backends.cpu.stage_links import move_link, stage_link
 from feedline.caches.budget import Caches
-from feedline.codecs.images import explain
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples
 from feedline.core.jit import entry_of, prepare
@@ -148,27 +147,23 @@ class PicturePass:
         assert images is not None
         reasons = dict.fromkeys(np.flatnonzero(statuses == CUT_SHORT).tolist(), TRUNCATED)
         rows = [row for row in np.flatnonzero(statuses).tolist() if row not in reasons]
-        claims = Claims(len(rows))
+        groups = images.groups(rows)
+        claims = Claims(len(groups))
 
         def decode_and_run(scratch: Scratch) -> None:
-            for number in claims:
-                row = rows[number]
+            for row, pixels, top, left in (
+                part for number in claims for part in images.decode_group(groups[number], jobs["window"], reasons)
+            ):
                 job = jobs[row]
-                try:
-                    pixels = images.decode(row)
-                    if pixels.shape != (job["height"], job["width"], job["channels"]):
-                        raise ValueError("its headers disagree about its size")
-                except Exception as error:
-                    reasons[row] = explain(error)
-                    continue
-                job["source"], job["pixels"] = tables.PIXELS, address_of(pixels)
+                corner = address_of(pixels) - top * pixels.strides[0] - left * pixels.strides[1]
+                job["source"], job["pixels"] = tables.PIXELS, corner
                 job["row_stride"], job["column_stride"], job["channel_stride"] = pixels.strides
                 _run(chain, scratch, row, 0)
 
         yield Task(decode_and_run, claims)
         if reasons:
             raise BadSamples(reasons)
-        return len(rows)
+        return len(rows) * images.is_slow
 
 
 def _run(chain: int, scratch: Scratch, index: int, claims: int) -> None:

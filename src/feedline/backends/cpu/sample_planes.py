@@ -72,6 +72,7 @@ def _stored_planes(style: Record, job: Record, window: Window, reduction: int, a
             return status, planes
         source = Strided(planes.origin, planes.row, 1, planes.plane)
     elif job.source != PIXELS:
+        job.window[0], job.window[1], job.window[2], job.window[3] = window
         return PENDING, planes
     planes = reserve_planes(arena, window, job.channels, style.item)
     if overflowed(arena):

@@ -18,7 +18,7 @@ from feedline.plan.composition import Composition
 
 class _ChosenImages(EncodedImages):
     def __init__(self, images: EncodedImages, rows: np.ndarray) -> None:
-        self._images, self._rows = images, rows
+        self._images, self._rows, self.headers = images, rows, images.headers[rows]
 
     def decode(self, row: int) -> np.ndarray:
         return self._images.decode(int(self._rows[row]))
@@ -34,7 +34,7 @@ def decode_on_host(
         jobs=source.jobs[rows],
         sizes=np.ascontiguousarray(source.sizes[:, rows]),
         channels=source.channels[rows] if isinstance(source.channels, np.ndarray) else source.channels,
-        images=_ChosenImages(source.images, rows),
+        images=source.images if len(rows) == len(source.jobs) else _ChosenImages(source.images, rows),
     )
     top, bottom, left, right = windows[rows].T
     composition = Composition(chosen.sizes, chosen.channels, chosen.dtype)

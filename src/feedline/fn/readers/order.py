@@ -8,19 +8,18 @@ from feedline.graph.inputs import OrderOptions
 from feedline.graph.tracing import operator_with_hints
 from feedline.order.samplers import as_sampler
 
-reader = operator_with_hints(
-    (
-        "dont_use_mmap",
-        "initial_fill",
-        "lazy_init",
-        "prefetch_queue_depth",
-        "read_ahead",
-        "tensor_init_bytes",
-        "use_o_direct",
-        "cache_header_information",
-        "register_buffers",
-    )
+READER_HINTS = (
+    "dont_use_mmap",
+    "initial_fill",
+    "lazy_init",
+    "prefetch_queue_depth",
+    "read_ahead",
+    "tensor_init_bytes",
+    "use_o_direct",
+    "cache_header_information",
+    "register_buffers",
 )
+reader = operator_with_hints(READER_HINTS)
 
 
 def order_options(

@@ -1,0 +1,1 @@
+"""Video, on PyAV."""
