@@ -11,6 +11,7 @@ NOTICE = "<!-- Made by `python -m docs.generate`. Edit the operators or the gene
 _MODULES = {
     "Readers": "readers external io",
     "Decoders": "decoders",
+    "Video": "video",
     "Crops and sizes": "resizing cropping slicing padding framing",
     "Turning and bending": "projecting bending",
     "Colour": "colour enhancing curves channels",

@@ -15,7 +15,7 @@ from feedline.graph.params import RandomOp
 from feedline.graph.pictures import PictureOp, WarpOp
 from feedline.graph.placements import Description, Placement, PlacementOp
 from feedline.graph.stage_ops import StageOp
-from feedline.graph.stages import Map, Size, only, size_after
+from feedline.graph.stages import Formula, Map, Size, only, size_after
 from feedline.plan.composition import Composition
 
 
@@ -53,8 +53,11 @@ class Describer:
         else:
             arguments = op.arguments.resolve(self._batch, lambda node: picture_of(node.spec, self._pixels(node)))
             parts = op.describe(size, draws, arguments)
-        has_keys = drawer.is_random and isinstance(op, StageOp)
-        return Description(parts, chosen, (draws.uniform() * 2.0**53).astype(np.int64) if has_keys else 0)
+        keys: Any = _keys(draws) if drawer.is_random and isinstance(op, StageOp) else 0
+        if op.frames is not None and any(isinstance(part, Formula) and part.is_noise for part in parts):
+            frames = np.arange(len(keys)) - draws.positions.searchsorted(draws.positions)
+            keys ^= _keys(Draws(draws.stream, frames))
+        return Description(parts, chosen, keys)
 
     def _where_open(self, op: PictureOp, size: Size, draws: Draws, is_open: np.ndarray) -> tuple[Any, ...]:
         """The other samples may be unfit for it, so one that takes this way stands in for them."""
@@ -68,6 +71,10 @@ class Describer:
             return op.describe(Size(size.height[rows], size.width[rows]), draws, arguments)
         except BadSamples as bad:
             raise BadSamples({int(rows[row]): reason for row, reason in bad.reasons.items()}, bad.remedy) from None
+
+
+def _keys(draws: Draws) -> np.ndarray:
+    return (draws.uniform() * 2.0**53).astype(np.int64)
 
 
 def _projections(description: Description, size: Size) -> list[Projection]:

@@ -18,6 +18,7 @@ from feedline.graph.node import Node
 from feedline.graph.params import Context, batch_wide
 from feedline.graph.pictures import LayoutOp
 from feedline.graph.placements import Placement, movers_behind, placement_of, size_of
+from feedline.graph.sequences import RegroupOp
 from feedline.graph.spec import Spec
 from feedline.graph.tracing import image_operator, operator
 
@@ -171,7 +172,8 @@ def source_matrix(image: Node) -> Node:
     require_node(image)
     movers, origin = movers_behind(image)
     origin = next((mover.outputs[0] for mover in movers if not mover.is_projective), origin)
-    if origin.op.inputs and not isinstance(origin.op, DecodeOp):
+    start = origin.op.inputs[0].op if isinstance(origin.op, RegroupOp) else origin.op
+    if start.inputs and not isinstance(start, DecodeOp):
         raise PipelineError(f"cannot follow this image back through fn.{origin.call.name}.")
 
     def multiply(_: Context, *placements: Placement) -> np.ndarray:

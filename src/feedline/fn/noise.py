@@ -1,5 +1,6 @@
 """Random changes to single pixels."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ from feedline.formulas.pixels import Pixels
 from feedline.graph.arguments import Amount, Fraction, Real
 from feedline.graph.families import kernel
 
+_noise = functools.partial(kernel, is_noise=True)
 _FEW_EVENTS, _MOST_OF_FEW = 13.0, 34
 """Below this mean a Poisson count is drawn exactly: it passes the second less than once in a million."""
 
 
-@kernel
+@_noise
 def gaussian(image: Pixels, *, mean: Real = 0, stddev: Amount = 1) -> Any:
     """Add a normal random number to each value."""
     return image.pixel + (image.normal(each_channel=True) * stddev + mean)
@@ -29,14 +31,14 @@ def _poisson(image: Pixels, mean: Any) -> Any:
     return np.where(mean < _FEW_EVENTS, count, np.maximum(many, 0.0))
 
 
-@kernel
+@_noise
 def shot(image: Pixels, *, factor: Amount = 20) -> Any:
     """Photon noise: each value becomes `factor` times a Poisson count whose mean is the value over `factor`."""
     mean = np.maximum(image.pixel * (1.0 / np.maximum(factor, 1e-12)), 0.0)
     return np.where(factor > 0, _poisson(image, mean) * factor, image.pixel)
 
 
-@kernel
+@_noise
 def salt_and_pepper(
     image: Pixels,
     *,

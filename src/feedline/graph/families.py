@@ -98,10 +98,12 @@ def _formula_operator(
     return _operator(lambda _, **given: staged(describing(given), **given), describing({}), positional=positional)
 
 
-def kernel(function: Function, border: Border = "replicate", positional: Collection[str] = ()) -> Function:
+def kernel(
+    function: Function, border: Border = "replicate", positional: Collection[str] = (), is_noise: bool = False
+) -> Function:
     """Of a function from `Pixels` to the output pixel."""
     one_of_these("border", border, *(kind for kind in typing.get_args(Border) if kind != "constant"))
-    return _formula_operator(function, functools.partial(Formula, border=border), positional)
+    return _formula_operator(function, functools.partial(Formula, border=border, is_noise=is_noise), positional)
 
 
 def mapping(function: Function, interp_type: InterpType = INTERP_LINEAR, positional: Collection[str] = ()) -> Function:

@@ -86,6 +86,8 @@ class Formula(NamedTuple):
     size: Size | None = None
     dtype: np.dtype | None = None
     where: np.ndarray | None = None
+    is_noise: bool = False
+    """Whether each frame of a clip has random numbers of its own."""
 
     def program(self, source: Format, planar: bool | None = None) -> Program:
         others = {name: value.form for name, value in self.numbers.items() if isinstance(value, Picture)}

@@ -41,7 +41,7 @@ class Span(NamedTuple):
             return range(math.ceil(start), min(math.floor(end), count))
         if self.unit == "seconds":
             return range(edges.searchsorted(start - _SLACK), edges.searchsorted(end + _SLACK) - 1)
-        return range(edges.searchsorted(start + _SLACK) - 1, min(edges.searchsorted(end - _SLACK), count))
+        return range(edges.searchsorted(start + _SLACK) - 1, min(int(edges.searchsorted(end - _SLACK)), count))
 
 
 class Timeline:

@@ -7,6 +7,10 @@ import numpy as np
 from feedline import fn, types
 from tests.fn import references as ref
 from tests.fn.cases.kinds import Case
+from tests.videos import encoded, moving
+
+FRAMES = moving(3, 8, 8)
+LOSSLESS = encoded(FRAMES, "png", "mov", pixels="rgb24")
 
 
 def normal_draw(s):
@@ -20,6 +24,16 @@ def standardised(image):
 CASES = {
     "copy": Case(lambda s: fn.copy(s.image), lambda s: s.image),
     "arithmetic": Case(lambda s: s.image / 255 - 0.5, lambda s: (s.image / 255 - 0.5).astype(np.float32), 1e-6),
+    "decoders.video": Case(
+        lambda s: fn.decoders.video(
+            fn.cast(np.frombuffer(LOSSLESS, np.uint8) + s.index * 0, dtype=types.UINT8), frames=[2, 0]
+        ),
+        lambda s: FRAMES[[2, 0]],
+    ),
+    "sequence_rearrange": Case(
+        lambda s: fn.sequence_rearrange(fn.stack(s.image, ~s.image, axis_name="F"), new_order=[1, 1, 0]),
+        lambda s: np.stack([~s.image, ~s.image, s.image]),
+    ),
     "cast": Case(lambda s: fn.cast(s.image, dtype=types.INT8), lambda s: s.image.clip(0, 127).astype(np.int8)),
     "cond": Case(lambda s: fn.cond(s.index % 2, ~s.image, s.image), lambda s: ~s.image if s.index % 2 else s.image),
     "external_source": Case(

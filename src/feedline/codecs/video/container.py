@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import stat
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ _OPTIONS = {
     "protocol_whitelist": "file",
     "codec_whitelist": "none",  # so that opening decodes nothing, which would cost as much as several frames
 }
+_EBML, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
 def pyav() -> Any:
@@ -29,16 +31,17 @@ class Track(NamedTuple):
     number: int
     """Among its video tracks."""
 
-    def binary(self) -> io.BufferedIOBase:
-        return io.BytesIO(self.file) if isinstance(self.file, bytes) else open(self.file, "rb")
+    def _path(self) -> str:
+        assert isinstance(self.file, str)
+        if not stat.S_ISREG(os.stat(self.file).st_mode):  # a pipe would hang us
+            raise ValueError("it is not a regular file")
+        return self.file
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Any]:
         """The stream, whose decoder stays on the calling thread."""
         av = pyav()
-        if isinstance(self.file, str) and not os.path.isfile(self.file):  # a pipe would hang us
-            raise ValueError("it is not a regular file")
-        file = io.BytesIO(self.file) if isinstance(self.file, bytes) else "file:" + self.file
+        file = io.BytesIO(self.file) if isinstance(self.file, bytes) else "file:" + self._path()
         try:
             container = av.open(file, options=_OPTIONS, container_options={"fflags": "-genpts"})
         except (av.InvalidDataError, av.ArgumentError, av.EOFError):
@@ -57,7 +60,7 @@ class Track(NamedTuple):
 
     def is_cut_short(self) -> bool:
         """By the length that a Matroska or AVI file states, since FFmpeg just ends those early."""
-        with self.binary() as file:
+        with io.BytesIO(self.file) if isinstance(self.file, bytes) else open(self._path(), "rb") as file:
             head, size = file.read(256), file.seek(0, os.SEEK_END)
         if head.startswith(b"RIFF"):
             return size < 8 + int.from_bytes(head[4:8], "little") < 1 << 32
@@ -67,9 +70,6 @@ class Track(NamedTuple):
         unknown = (1 << 7 * width) - 1  # as a live recording has it
         stated = int.from_bytes(head[at : at + width]) & unknown
         return stated != unknown and size < at + width + stated
-
-
-_EBML, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
 def packets_of(stream: Any) -> Iterator[Any]:
