@@ -63,7 +63,7 @@ SOUGHT = {
     "vp9": lambda: encoded(FRAMES, "libvpx-vp9", "webm", g=20, speed=8),
     "vp9 of odd size": lambda: encoded(moving(50, 45, 71), "libvpx-vp9", "webm", g=20, speed=8),
     "mpeg4 in avi": lambda: encoded(FRAMES, "mpeg4", "avi", g=12),
-    "mpeg4 with B-frames": lambda: encoded(FRAMES, "mpeg4", g=12, bf=2),
+    "mpeg4 with B-frames": lambda: encoded(FRAMES, "mpeg4", g=12, bf=2, qmax=2),
     "mpeg2": lambda: encoded(FRAMES, "mpeg2video", "mpegts", g=12, bf=2),
     "motion jpeg": lambda: encoded(FRAMES, "mjpeg", "avi", pixels="yuvj420p"),
 }

@@ -25,11 +25,10 @@ class Clip(NamedTuple):
 
 
 class _Converter:
-    """To RGB, by each frame's own matrix and range. The result is valid until the next call."""
+    """To RGB, by each frame's own matrix and range."""
 
     def __init__(self, height: int, width: int) -> None:
         self._size, self._reformatter = (height, width), pyav().video.reformatter.VideoReformatter()
-        self._target: Any = None
 
     def window(self, frame: Any, top: int, bottom: int, left: int, right: int) -> tuple[np.ndarray, int, int]:
         """Pixels that cover the window, and where they start. A frame of another size is scaled to the video's."""
@@ -42,10 +41,9 @@ class _Converter:
             frame.crop_top, frame.crop_bottom = top, height - bottom
             frame.crop_left, frame.crop_right = left, width - right
             frame.apply_cropping(unaligned=True)
-        if self._target is None or (self._target.height, self._target.width) != (bottom - top, right - left):
-            self._target = pyav().VideoFrame(right - left, bottom - top, "rgb24")
-        self._reformatter.reformat_to(frame, self._target, src_color_range=frame.color_range, threads=1)
-        return self._target.to_ndarray(), top, left
+        size = right - left, bottom - top
+        pixels = self._reformatter.reformat(frame, *size, "rgb24", src_color_range=frame.color_range, threads=1)
+        return pixels.to_ndarray(), top, left
 
 
 class VideoFrames(EncodedImages):

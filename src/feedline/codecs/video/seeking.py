@@ -12,6 +12,8 @@ from feedline.codecs.video.index import NO_TIME, VideoIndex, from_the_start, row
 
 _NEAR = 32
 """Packets that are read past sooner than sought past."""
+_PREDICTED = (2, 3)
+"""P and B, among FFmpeg's types of picture."""
 _CHANGED = "it has changed since it was opened"
 
 
@@ -20,6 +22,10 @@ class Video(NamedTuple):
     table: VideoIndex
     identity: bytes
     """Names the file as it is now."""
+
+
+class _NoKeyFrame(ValueError):
+    """Live streams may mark as a key frame what only starts a gradual refresh."""
 
 
 class _Run(NamedTuple):
@@ -54,11 +60,12 @@ def frames_at(video: Video, numbers: np.ndarray) -> Iterator[tuple[int, Any]]:
     if video.table.frames is None:
         yield from _counted(video, numbers)
         return
-    with contextlib.suppress(ValueError, pyav().FFmpegError):
+    try:
         yield from _sought(video, numbers, keys_before(video.table, numbers), video.table.can_skip)
-        return
-    # Some streams that are whole mark as a key frame what is only the start of a recovery.
-    yield from _sought(video, numbers, keys_before(video.table, numbers, further=2), skips=False)
+    except _NoKeyFrame:
+        yield from _sought(video, numbers, np.zeros_like(numbers), video.table.can_skip)
+    except (ValueError, pyav().FFmpegError):  # a stream that is whole may refer to more than it says
+        yield from _sought(video, numbers, keys_before(video.table, numbers, further=2), skips=False)
 
 
 def _counted(video: Video, numbers: np.ndarray) -> Iterator[tuple[int, Any]]:
@@ -82,22 +89,39 @@ def _sought(video: Video, numbers: np.ndarray, starts: np.ndarray, skips: bool) 
         reader = _Reader(video, files)
         for run in _runs(starts, own):
             packets = reader.read(run)
-            decoder, latest = reader.stream.codec_context, int(index.packets["pts"][run.first])
-            for place, packet in enumerate(itertools.chain(packets, [None]), run.first):
-                if skips:
-                    decoder.skip_frame = "DEFAULT" if place in wanted else "NONREF"
-                for frame in decoder.decode(packet):
-                    if frame.pts is None or frame.pts < index.packets["pts"][run.first]:
-                        continue  # it leads the key frame, and lacks what it refers to
-                    check_frame(frame)
-                    if frame.pts < latest:
-                        raise ValueError("its frames' times are out of order")
-                    latest = frame.pts
-                    if latest in left:
-                        yield left.pop(latest), frame
-            decoder.flush_buffers()
+            frames = _decoded(reader.stream.codec_context, packets, run.first, wanted if skips else None)
+            for frame in _checked(frames, index.packets[run.first], is_sought=run.first > 0):
+                if frame.pts in left:
+                    yield left.pop(frame.pts), frame
     if left:
         raise ValueError(f"its frame {min(left.values())} is missing or damaged")
+
+
+def _decoded(decoder: Any, packets: Iterator[Any], first: int, wanted: set[int] | None) -> Iterator[Any]:
+    """With `wanted`, the other packets are decoded only if a frame may refer to them."""
+    for place, packet in enumerate(packets, first):
+        if wanted is not None:
+            decoder.skip_frame = "DEFAULT" if place in wanted else "NONREF"
+        yield from decoder.decode(packet)
+    yield from decoder.decode(None)
+    decoder.flush_buffers()
+
+
+def _checked(frames: Iterator[Any], key: np.void, is_sought: bool) -> Iterator[Any]:
+    start = latest = int(key["pts"])
+    awaits_key = is_sought and not key["is_hidden"]
+    for frame in frames:
+        if frame.pts is None or frame.pts < start:  # it leads the key frame, and lacks what it refers to
+            continue
+        if awaits_key and (frame.pts != start or frame.pict_type in _PREDICTED):
+            raise _NoKeyFrame("a key frame of it is damaged")
+        check_frame(frame)
+        if frame.pts < latest:
+            raise ValueError("its frames' times are out of order")
+        latest, awaits_key = frame.pts, False
+        yield frame
+    if awaits_key:
+        raise _NoKeyFrame("a key frame of it is damaged")
 
 
 class _Reader:
@@ -118,10 +142,10 @@ class _Reader:
             self._open()
         packets = itertools.islice(self._packets, run.first - self._next, None)
         self._next = run.last + 1
-        return self._checked(packets, self._rows[run.first : run.last + 1])
+        return self._as_listed(packets, self._rows[run.first : run.last + 1])
 
     @staticmethod
-    def _checked(packets: Iterator[Any], rows: np.ndarray) -> Iterator[Any]:
+    def _as_listed(packets: Iterator[Any], rows: np.ndarray) -> Iterator[Any]:
         for time, size in rows[["pts", "size"]].tolist():
             if (packet := next(packets, None)) is None or (packet.pts, packet.size) != (time, size):
                 raise ValueError(_CHANGED)

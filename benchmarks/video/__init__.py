@@ -1,0 +1,3 @@
+"""Random 16-frame clips to 224², normalised."""
+
+FRAMES = 16
