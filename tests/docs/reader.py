@@ -1,6 +1,7 @@
 """Follows a page as its reader would, and then runs the graphs that the page only defined."""
 
 import ast
+import builtins
 import inspect
 import shlex
 from pathlib import Path
@@ -26,7 +27,7 @@ def _ops_of(pipeline):
 
 class Reader:
     def __init__(self, page, given, monkeypatch):
-        self.names = {"__name__": "__main__"} | given
+        self.names = {"__name__": "__main__", "__builtins__": builtins} | given
         self._page, self._defined, self._ran = page, [], set()
         next_batch = Pipeline._next_batch
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from feedline import DataError
 from tests.docs.data import write_data, write_remote_data
 from tests.docs.examples import PAGES, SHELLS, blocks_of
 from tests.docs.given import given_to
@@ -137,3 +138,21 @@ def test_the_extras_exist(page):
     extras = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     named = re.findall(r"(?:'\.|\bfeedline)\[([\w,]+)\]", page.read_text())
     assert {name for names in named for name in names.split(",")} <= set(extras)
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        "images = fn.decoders.image(fn.readers.file(files=['train.txt'])[0])\nimages = labels",
+        "pipe = pipeline_def(fn.decoders.image)(fn.readers.file(files=['train.txt'])[0], batch_size=1)",
+        "@pipeline_def\ndef train(root):\n    return fn.decoders.image(fn.readers.file(files=['train.txt'])[0])",
+    ],
+    ids=["nodes", "pipeline", "function"],
+)
+@pytest.mark.usefixtures("folder")
+def test_a_graph_that_is_only_defined_is_run_too(example, tmp_path, monkeypatch):
+    (page := tmp_path / "page.md").write_text(f"# Title\n\n```python\n{example}\n```\n")
+    reader = Reader(page, given_to(page), monkeypatch)
+    reader.run_python(*blocks_of(page))
+    with pytest.raises(DataError, match=r"page\.md:[46]"):
+        reader.run_the_rest()
