@@ -10,7 +10,7 @@ from tests.recipes.support import write_cifar
 from tests.sources import writers
 from tests.sources.writers import write
 
-CLASS_FOLDERS = "train", "val", "imagenet/train", "imagenet/val"
+CLASS_FOLDERS = "train", "val", "photos", "imagenet/train", "imagenet/val"
 HEIGHT, WIDTH = 60, 80
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from feedline import fn, pipeline_def, types
-from tests.helpers import pipeline_of
+from tests.helpers import encode, picture, pipeline_of
 
 ARGUMENTS = {"root": "train", "annotations": "instances_train2017.json"}
 """For a `@pipeline_def` function that its page never calls."""
@@ -29,8 +29,14 @@ def _recipes():
     return {"model": model, "paths": sorted(map(str, Path("faces").glob("*/*.jpg")))}
 
 
+def _serving():
+    pixels = picture(60, 80)
+    return {"jpeg": encode(pixels), "png": encode(pixels, "PNG"), "model": lambda images: images.mean(axis=(2, 3))}
+
+
 _OWN = {
     "detection": lambda: {"predicted_boxes": np.ones((1, 4)), "matrix": np.eye(3)},
     "order": lambda: {"epochs": 2},
     "recipes": _recipes,
+    "serving": _serving,
 }

@@ -3,8 +3,12 @@
 import ast
 import builtins
 import inspect
+import os
+import re
 import shlex
+import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from click.testing import CliRunner
@@ -12,6 +16,7 @@ from click.testing import CliRunner
 from feedline import Pipeline
 from feedline.cli import main
 from feedline.graph.node import nodes_in, ops_behind
+from tests.docs.examples import blocks_of
 from tests.docs.given import ARGUMENTS
 from tests.helpers import pipeline_of
 
@@ -19,6 +24,17 @@ from tests.helpers import pipeline_of
 def commands_in(text):
     """The words of each shell line, without comments."""
     return [words for line in text.replace("\\\n", " ").splitlines() if (words := shlex.split(line, comments=True))]
+
+
+def _run_feedline(words):
+    outside = [word for word in words if re.search(r"(^|=)[/~]", word)]
+    assert not outside, "An example's paths must be relative, so that its test stays in its own folder."
+    arguments, target = (words[:-2], words[-1]) if words[-2:-1] == [">"] else (words, os.devnull)
+    with mock.patch.object(sys, "path", [*sys.path]):  # a command may import the script
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    sys.modules.pop("train", None)
+    assert result.exit_code == 0, f"feedline {shlex.join(words)}\n{result.output}"
+    Path(target).write_text(result.stdout)
 
 
 def _ops_of(pipeline):
@@ -47,12 +63,12 @@ class Reader:
             self._defined.append((statement, new))
 
     def run_commands(self, block):
+        """A command's `train.py` is the page's first Python example."""
+        for example in blocks_of(self._page, "python")[:1]:
+            Path("train.py").write_text(example.text)
         for program, *arguments in commands_in(block.text):
             if program == "feedline":
-                outside = [word for word in arguments if Path(word).is_absolute() or word.startswith("~")]
-                assert not outside, "An example's paths must be relative, so that its test stays in its own folder."
-                result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-                assert result.exit_code == 0, f"feedline {shlex.join(arguments)}\n{result.output}"
+                _run_feedline(arguments)
 
     def run_the_rest(self):
         """Last first, as a later graph often holds an earlier one."""

@@ -121,7 +121,7 @@ def test_no_example_hides_under_another_language(page):
 
 @each_of(page for page in PAGES if blocks_of(page, *SHELLS))
 def test_the_commands_that_a_test_cannot_run_name_what_exists(page):
-    """They install, need a cluster, or take many minutes."""
+    """They install, need a cluster or a server, or take many minutes."""
     for block in blocks_of(page, *SHELLS):
         for words in commands_in(block.text):
             match words:
@@ -129,8 +129,10 @@ def test_the_commands_that_a_test_cannot_run_name_what_exists(page):
                     assert re.search(rf"^{target}:", (REPOSITORY / "Makefile").read_text(), re.MULTILINE)
                 case ["python" | ".venv/bin/python", "-m", module, *_]:
                     assert importlib.util.find_spec(module), module
-                case [program, *_]:
-                    assert program in ("feedline", "pip", "torchrun") or (REPOSITORY / program).is_file(), words
+                case ["feedline" | "pip" | "torchrun" | "curl", *_]:
+                    pass
+                case ["python", script, *_] | [script, *_]:
+                    assert (REPOSITORY / script).is_file(), words
 
 
 @each_of(PAGES)
