@@ -45,14 +45,13 @@ class Reader:
     def __init__(self, page, given, monkeypatch):
         self.names = {"__name__": "__main__", "__builtins__": builtins} | given
         self._page, self._defined, self._ran = page, [], set()
-        next_batch = Pipeline._next_batch
+        running = Pipeline._running
 
         def watched(pipeline, *arguments):
-            batch = next_batch(pipeline, *arguments)
             self._ran |= _ops_of(pipeline)
-            return batch
+            return running(pipeline, *arguments)
 
-        monkeypatch.setattr(Pipeline, "_next_batch", watched)
+        monkeypatch.setattr(Pipeline, "_running", watched)
 
     def run_python(self, block):
         """A statement at a time, since one may take the names of the last. Errors give the page's own lines."""
