@@ -5,8 +5,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, overload
 
-from feedline.pipeline import Pipeline, as_sequence
+from feedline.pipeline import Pipeline
 from feedline.runtime import options as pipeline_options
+from feedline.runtime.outputs import as_sequence
 
 Factory = Callable[..., Pipeline]
 

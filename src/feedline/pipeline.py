@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import json
 import os
 import secrets
 import threading
@@ -12,11 +11,10 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from feedline.core.errors import DataError, PipelineError, StateError
+from feedline.core.errors import DataError, PipelineError
 from feedline.graph.arguments import whole_number
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Node, calls_behind, nodes_in, ops_behind
-from feedline.graph.serialization import dump_graph, load_graph
 from feedline.order.launcher import Ranks, launched_ranks
 from feedline.order.progress import Progress
 from feedline.order.schedule import Cursor, Schedule
@@ -25,17 +23,21 @@ from feedline.plan.planner import Plan
 from feedline.runtime import options as pipeline_options
 from feedline.runtime.assembly import Assembly
 from feedline.runtime.bad_samples import BadSampleLog
+from feedline.runtime.batches import Made
+from feedline.runtime.crews import Work
 from feedline.runtime.engine import Engine, Request
 from feedline.runtime.feeding import Feeder
-from feedline.runtime.learning import learn_types
+from feedline.runtime.learning import learn_from_items, learn_types
+from feedline.runtime.outputs import Outputs, arranged, as_sequence, checked_outputs
+from feedline.runtime.results import Results
+from feedline.runtime.saving import dump_pipeline, load_pipeline
+from feedline.runtime.serving import ServingCrew
 from feedline.sources.source import Source
-from feedline.sources.supplies import NotFed
-
-_FORMAT, _FORMAT_VERSION = "feedline.pipeline", 1
+from feedline.sources.supplies import Fed, NotFed, feeding
 
 
 class Definition(NamedTuple):
-    outputs: tuple[Node, ...] | dict[str, Node]
+    outputs: Outputs
     options: pipeline_options.Options
 
 
@@ -53,7 +55,7 @@ class Pipeline:
         first = {"batch_size": batch_size, "num_threads": num_threads, "device_id": device_id, "seed": seed}
         self._options = pipeline_options.checked(first | options)
         self._seed = secrets.randbits(53) if self._options.seed is None else self._options.seed  # exact in any JSON
-        self._outputs: tuple[Node, ...] | dict[str, Node] | None = None
+        self._outputs: Outputs | None = None
         self._restored_shuffle_seed: int | None = None
         self._progress, self._bad_samples = Progress(), BadSampleLog()
         self._forget_runtime()
@@ -63,6 +65,7 @@ class Pipeline:
         self._feeder: Feeder | None = None
         self._sources: dict[ReadOp, Source] = {}
         self._engine: Engine | None = None
+        self._crew: ServingCrew | None = None
         self._engine_ranks: Ranks | None = None
         self._stop: Callable[[], Any] = _nothing
         self._schedule_in_use: Schedule | None = None
@@ -80,17 +83,13 @@ class Pipeline:
     def set_outputs(self, *outputs: Node | Mapping[str, Node]) -> None:
         if self._feeder is not None:
             raise PipelineError("A pipeline's outputs cannot change once it is built.")
-        named = dict(outputs[0]) if len(outputs) == 1 and isinstance(outputs[0], Mapping) else None
-        values: Any = outputs if named is None else tuple(named.values())
-        if not values or not all(isinstance(value, Node) for value in values):
-            raise PipelineError(f"A pipeline's outputs must be nodes, or one dict of them, not {outputs!r}.")
-        self._outputs = named or values
+        self._outputs = checked_outputs(outputs)
 
     def define_graph(self) -> Any:
         """A subclass returns its outputs from this."""
         raise PipelineError("This pipeline has no outputs. Call set_outputs(), or override define_graph().")
 
-    def _graph(self) -> tuple[Node, ...] | dict[str, Node]:
+    def _graph(self) -> Outputs:
         if self._outputs is None:
             self.set_outputs(*as_sequence(self.define_graph()))
         assert self._outputs is not None
@@ -168,23 +167,74 @@ class Pipeline:
             self._feeding().check(name, data, self.batch_size).feed(data)
 
     def run(self, /, **inputs: Any) -> Any:
-        """The next batch, on through the epochs. At the end of an external source it raises `StopIteration`."""
+        """The next batch, on through the epochs. At the end of an external source it raises `StopIteration`.
+
+        Calls that bring all the inputs of their batch run side by side.
+        """
         with self._lock:
-            supplies = [self._feeding().check(name, data, self.batch_size) for name, data in inputs.items()]
-            fed = {supply: supply.feed(data) for supply, data in zip(supplies, inputs.values(), strict=True)}
-            try:
-                self._progress.cursor = self._schedule().settle(self._progress.cursor)
-                batch = self._next_batch()
-            except Exception as error:  # left in the queue, these would be paired with the next call's inputs
-                if isinstance(error, PipelineError) or self._assembly is None:
-                    for supply, item in fed.items():
-                        supply.withdraw(item)
-                raise
-            if batch is not None:
-                return batch
-            if all(op.runs_on for op in self._feeding().supplies):
-                self._progress.end_epoch()
-            raise StopIteration
+            feeder, supplies = self._feeding(), self._checked(inputs)
+            if not feeder.is_whole_batch(inputs) or feeder.has_queue():
+                return self._run_in_turn(supplies)
+            if self._assembly is None:
+                with feeding(supplies):
+                    self._assembled()
+        return arranged(self._graph(), self._run_now(inputs, by_item=False).outputs)
+
+    def run_each(self, /, **inputs: Any) -> Results:
+        """Like `run` with every input given, but a bad item fails alone: each gets its outputs or its error."""
+        with self._lock:
+            feeder, supplies = self._feeding(), self._checked(inputs)
+            if not feeder.is_whole_batch(inputs):
+                raise PipelineError(
+                    "run_each() takes equally many items for each fn.external_source(name=...), "
+                    "and the pipeline can have no other source of data."
+                )
+            if self._assembly is None and (errors := learn_from_items(self._plan, supplies)):
+                return Results(len(errors), None, errors)
+        made = self._run_now(inputs, by_item=True)
+        outputs = arranged(self._graph(), made.outputs) if made.outputs else None
+        return Results(len(next(iter(inputs.values()))), outputs, {error.index: error for error in made.errors})  # type: ignore[misc]
+
+    def _checked(self, inputs: Mapping[str, Any]) -> dict[Fed, Any]:
+        return {self._feeding().check(name, data, self.batch_size): data for name, data in inputs.items()}
+
+    def _run_now(self, inputs: Mapping[str, Any], by_item: bool) -> Made:
+        """The position is taken first, so that other threads need not wait for the batch."""
+        with self._lock:
+            schedule, progress = self._schedule(), self._progress
+            self._running(schedule)
+            feed = self._feeding().whole_batch(inputs, progress.cursor)
+            work, crew = Work(schedule, self._seed, feed.samples, [len(feed.samples.indices)], feed), self._crew
+            self._take_step(schedule)
+            steps, cursor = progress.steps, progress.cursor
+        try:
+            assert crew is not None
+            made = crew.make_now(work, by_item)
+            if made.errors and not by_item:
+                with self._lock:
+                    self._bad_samples.add(made.errors, schedule.size, self._options.max_errors)
+        except BaseException:
+            with self._lock:
+                if (progress.steps, progress.cursor) == (steps, cursor):  # a batch that fails uses up no draws
+                    progress.rewind(steps - 1)
+            raise
+        return made
+
+    def _run_in_turn(self, supplies: Mapping[Fed, Any]) -> Any:
+        fed = {supply: supply.feed(data) for supply, data in supplies.items()}
+        try:
+            self._progress.cursor = self._schedule().settle(self._progress.cursor)
+            batch = self._next_batch()
+        except Exception as error:  # left in the queue, these would be paired with the next call's inputs
+            if isinstance(error, PipelineError) or self._assembly is None:
+                for supply, item in fed.items():
+                    supply.withdraw(item)
+            raise
+        if batch is not None:
+            return batch
+        if all(op.runs_on for op in self._feeding().supplies):
+            self._progress.end_epoch()
+        raise StopIteration
 
     def _next_batch(self) -> Any:
         """None at the end of an external source."""
@@ -198,11 +248,13 @@ class Pipeline:
                 raise
             if made.is_end:
                 return None
-            self._progress.take(schedule.after(cursor))
-            if self._progress.peek_from is None or self._progress.steps > 1:
-                self._schedule_in_use = schedule
-        outputs = self._graph()
-        return dict(zip(outputs, made.outputs, strict=True)) if isinstance(outputs, dict) else tuple(made.outputs)
+            self._take_step(schedule)
+        return arranged(self._graph(), made.outputs)
+
+    def _take_step(self, schedule: Schedule) -> None:
+        self._progress.take(schedule.after(self._progress.cursor))
+        if self._progress.peek_from is None or self._progress.steps > 1:
+            self._schedule_in_use = schedule
 
     def _running(self, schedule: Schedule) -> Engine:
         if self._schedule_in_use is None and self._engine_ranks != launched_ranks():
@@ -215,15 +267,15 @@ class Pipeline:
 
     def _start_engine(self, ranks: Ranks, schedule: Schedule) -> Engine:
         assembly = self._assembled()
-        crew = assembly.start(ranks, is_sharded=schedule.num_shards > 1)
-        return Engine(assembly.plan, crew, assembly.depth, assembly.feeder)
+        self._crew = assembly.start(ranks, is_sharded=schedule.num_shards > 1)
+        return Engine(assembly.plan, self._crew, assembly.depth, assembly.feeder)
 
     def close(self) -> None:
         """Stop the threads and free the buffers and caches. Using the pipeline again carries on where it was."""
         self._stop()  # a thread that awaits a batch holds the lock until this wakes it
         with self._lock:
             self._stop()
-            self._engine = None
+            self._engine = self._crew = None
 
     # Looking
 
@@ -280,7 +332,10 @@ class Pipeline:
 
     def stats(self) -> dict[str, Any]:
         """Counts and times since the threads were started."""
-        counts = {"batches": 0, "samples": 0} if self._engine is None else self._engine.stats()
+        engine, crew = self._engine, self._crew
+        counts = {"batches": 0, "samples": 0} if engine is None else engine.stats()
+        if engine is not None and crew is not None:
+            crew.add_served(counts)
         return counts | {"bad_samples": len(self.errors)}
 
     # Saving and restoring
@@ -322,7 +377,7 @@ class Pipeline:
             self._progress = Progress(Cursor(saved.epoch, saved.position))
             self._loop = self._schedule_in_use = None
 
-    def variant(self, outputs: tuple[Node, ...] | dict[str, Node] | None = None, **options: Any) -> "Pipeline":
+    def variant(self, outputs: Outputs | None = None, **options: Any) -> "Pipeline":
         """For adapters: one that goes on from here with other outputs or options. It is this one, if none differs."""
         other = self._blank(dataclasses.asdict(self._options) | options)
         if outputs is None and other._options == self._options:
@@ -333,17 +388,14 @@ class Pipeline:
     def _blank(self, options: dict[str, Any]) -> "Pipeline":
         return Pipeline(**options)
 
-    def _go_on_from(self, other: "Pipeline", outputs: tuple[Node, ...] | dict[str, Node] | None = None) -> None:
+    def _go_on_from(self, other: "Pipeline", outputs: Outputs | None = None) -> None:
         self._outputs, self._progress = outputs or other._graph(), Progress(other._progress.cursor)
         if self._options.seed == other._options.seed:
             self._seed, self._restored_shuffle_seed = other._seed, other._restored_shuffle_seed
 
     def serialize(self, filename: str | os.PathLike[str] | None = None) -> str:
         """The graph and options as JSON, without the position. It is also written to `filename`, if given."""
-        options = dataclasses.asdict(self._options)
-        text = json.dumps(
-            {"format": _FORMAT, "version": _FORMAT_VERSION, "options": options, **dump_graph(self._graph())}
-        )
+        text = dump_pipeline(self._graph(), self._options)
         if filename is not None:
             Path(filename).write_text(text, encoding="utf-8")
         return text
@@ -355,41 +407,18 @@ class Pipeline:
         """`options` replace the saved ones."""
         if (serialized_pipeline is None) == (filename is None):
             raise PipelineError("Give either a serialised pipeline or a `filename`.")
-        try:
-            saved = json.loads(serialized_pipeline if filename is None else Path(filename).read_bytes())  # type: ignore[arg-type]
-            if saved["format"] != _FORMAT:
-                raise ValueError(f"its format is {saved['format']!r}")
-            if saved["version"] != _FORMAT_VERSION:
-                raise StateError(
-                    f"This pipeline has format {saved['version']!r}, not {_FORMAT_VERSION}. Upgrade Feedline."
-                )
-            pipeline = Pipeline(**saved["options"])
-            pipeline.set_outputs(*as_sequence(load_graph(saved)))
-        except StateError:
-            raise
-        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
-            raise StateError(f"This is not a whole serialised Feedline pipeline: {error!r}") from None
-        changed = Pipeline(**saved["options"] | options)
-        changed._outputs = pipeline._outputs
-        return changed
+        outputs, saved = load_pipeline(serialized_pipeline if filename is None else Path(filename).read_bytes())  # type: ignore[arg-type]
+        pipeline = Pipeline(**saved | options)
+        pipeline._outputs = outputs
+        return pipeline
 
     def __getstate__(self) -> tuple[Any, ...]:
         calls = calls_behind(nodes_in(self._graph()))  # first, so that they are made again in order
-        runtime = (
-            "_assembly",
-            "_feeder",
-            "_sources",
-            "_engine",
-            "_engine_ranks",
-            "_stop",
-            "_schedule_in_use",
-            "_loop",
-            "_lock",
-            "_progress",
-        )
+        blank = Pipeline.__new__(Pipeline)
+        blank._forget_runtime()
         progress = Progress(self._progress.cursor)  # a copy carries on from here, like a restored pipeline
         started = self._schedule_in_use or self._restored_shuffle_seed is not None or progress.cursor.position
-        fields = {name: value for name, value in vars(self).items() if name not in runtime}
+        fields = {name: value for name, value in vars(self).items() if name not in vars(blank)}
         return calls, fields | {"_progress": progress}, self.state_dict() if started else None
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
@@ -402,7 +431,3 @@ class Pipeline:
 
 def _nothing() -> None:
     pass
-
-
-def as_sequence(outputs: Any) -> tuple[Any, ...]:
-    return tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)

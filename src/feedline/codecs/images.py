@@ -8,7 +8,7 @@ from feedline.codecs.jpeg.stream import has_end_marker
 from feedline.codecs.pillow import MAX_PIXELS, Form, PillowImage, check_size
 from feedline.codecs.png import PlainPng
 from feedline.codecs.webp import PlainWebp
-from feedline.core.blobs import Blobs
+from feedline.core.blobs import MAX_RECORD_BYTES, Blobs
 from feedline.core.errors import BadSamples, refuse
 from feedline.core.jit import brief_kernel
 from feedline.core.memory import address_of
@@ -39,6 +39,12 @@ def explain(error: Exception) -> str:
 class EncodedImages:
     def __init__(self, files: Blobs, form: Form, deep: bool, upright: bool) -> None:
         """Raises `BadSamples`. Of the headers of other files, only size, channels and orientation are filled."""
+        if max(files.sizes.tolist(), default=0) > MAX_RECORD_BYTES:
+            refuse(
+                files.sizes > MAX_RECORD_BYTES,
+                f"it is past the limit of {MAX_RECORD_BYTES:,} bytes",
+                remedy="Leave it out",
+            )
         self.files, self._options = files, (form, deep, upright)
         self.headers = np.zeros(len(files), HEADER)
         self.opened: dict[int, PillowImage | PlainPng | PlainWebp] = {}

@@ -1,12 +1,13 @@
 """From the user's own values, a sample at a time, to a batch."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from feedline.core.blobs import Blobs
+from feedline.core.blobs import MAX_RECORD_BYTES, Blobs
 from feedline.core.dtypes import is_float
 from feedline.core.errors import BadSamples
 from feedline.core.ragged import Ragged, packed
@@ -15,9 +16,15 @@ Shape = tuple[int | None, ...]
 BYTES = bytes | bytearray | memoryview
 
 
+def _as_bytes(value: BYTES) -> bytes:
+    if (size := value.nbytes if isinstance(value, memoryview) else len(value)) > MAX_RECORD_BYTES:
+        raise ValueError(f"its {size:,} bytes are past the limit of {MAX_RECORD_BYTES:,}")
+    return bytes(value)
+
+
 def as_array(value: Any) -> np.ndarray:
     if isinstance(value, BYTES):
-        return np.frombuffer(bytes(value), np.uint8)
+        return np.frombuffer(_as_bytes(value), np.uint8)
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     array = np.asarray(value)
@@ -54,7 +61,8 @@ def fitted(value: Any, dtype: np.dtype, shape: Shape) -> np.ndarray:
 
 def collate(samples: Sequence[Any] | np.ndarray, dtype: np.dtype, shape: Shape) -> np.ndarray | Ragged | Blobs:
     if dtype == np.uint8 and shape == (None,) and all(isinstance(sample, BYTES) for sample in samples):
-        return Blobs.of_bytes([bytes(sample) for sample in samples])
+        with contextlib.suppress(ValueError):  # the bad ones are named below
+            return Blobs.of_bytes([_as_bytes(sample) for sample in samples])
     if isinstance(samples, np.ndarray) and samples.dtype == dtype and len(samples) and fits(samples.shape[1:], shape):
         samples = samples.copy()  # the caller may write to a batch that a peek then gives again
         return packed(samples) if None in shape else samples
@@ -62,7 +70,7 @@ def collate(samples: Sequence[Any] | np.ndarray, dtype: np.dtype, shape: Shape) 
     for row, sample in enumerate(samples):
         try:
             arrays.append(fitted(sample, dtype, shape))
-        except (ValueError, TypeError, RuntimeError) as error:
+        except Exception as error:  # a sample converts itself, so it may raise anything
             reasons[row] = str(error)
     if reasons:
         raise BadSamples(reasons, "Give every sample the type and rank of the first, or state them")

@@ -40,6 +40,19 @@ class StorageError(DataError):
     """A store is down, or refuses us. No sample is to blame, so `on_error` does not apply."""
 
 
+class ItemError(DataError):
+    """One item of a `run_each` call is bad. `index` is its place in that call."""
+
+    def __init__(self, index: int, reason: str, advice: str = "") -> None:
+        super().__init__(f"item {index}: {reason}.{advice}", f"item {index}", index)
+        self._advice = advice
+        self.reason = reason
+        """Why, without the operator and its source line."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ItemError, (self.index, self.reason, self._advice)
+
+
 class BadSamples(Exception):
     """Raised by any step for some rows of its batch. The runtime names them, and does what `on_error` says."""
 

@@ -28,7 +28,7 @@ class Scratch:
 
     def grow(self) -> None:
         """Make room for what the last kernel asked for. Pages that stay untouched cost no memory."""
-        capacity = max(2 * int(self._arena["used"][0]), 1 << 22)
+        self.capacity = capacity = max(2 * int(self._arena["used"][0]), 1 << 22)
         self._memory = np.empty(capacity + SLACK, np.uint8)
         self._arena["start"], self._arena["capacity"] = aligned(address_of(self._memory)), capacity
 

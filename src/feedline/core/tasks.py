@@ -70,14 +70,20 @@ def awaited(future: Future[Result]) -> Steps[Result]:
 
 def run_here(steps: Steps[Result]) -> Result:
     """Do every task on the calling thread."""
-    scratch, failure = Scratch(), None
+    scratch = Scratch()
+    return run_with(lambda task: task.work(scratch), steps)
+
+
+def run_with(do: Callable[[Task], None], steps: Steps[Result]) -> Result:
+    """Advance on the calling thread. `do` returns when its task is done."""
+    failure = None
     while True:
         try:
             task = next(steps) if failure is None else steps.throw(failure)
         except StopIteration as finished:
             return finished.value
         try:
-            task.work(scratch)
+            do(task)
             failure = None
         except Exception as error:
             failure = error

@@ -14,11 +14,11 @@ from feedline.order.launcher import Ranks, choose_shard
 from feedline.order.samplers import Order
 from feedline.order.schedule import ENDLESS, Schedule
 from feedline.plan.planner import Plan
-from feedline.runtime.crews import LocalCrew
 from feedline.runtime.devices import choose_device
 from feedline.runtime.feeding import Feeder
 from feedline.runtime.machine import allowed_cores, default_threads, own_cores, own_memory
 from feedline.runtime.options import Options
+from feedline.runtime.serving import ServingCrew
 from feedline.sources.cached import CachedRecords
 from feedline.sources.source import Source, StoredSource, fingerprint_of
 
@@ -94,7 +94,7 @@ class Assembly:
             last_batch = "pad"  # its batches are whole, so shards can be evened out in no other way
         return Schedule(self.size, options.batch_size, last_batch, shard_id, num_shards, shuffle_seed, self.order)
 
-    def start(self, ranks: Ranks, is_sharded: bool) -> LocalCrew:
+    def start(self, ranks: Ranks, is_sharded: bool) -> ServingCrew:
         options, device = self._options, choose_device(self.plan, self._options.device_id)
         cores = self._cores(ranks, device.bus_id if device else None)
         caches = self._caches(ranks, share_index=is_sharded or ranks.local_size > 1)
@@ -106,7 +106,7 @@ class Assembly:
             len(options.cpu_affinity) if isinstance(options.cpu_affinity, list) else default_threads(ranks, cores)
         )
         resources = Resources(self.plan, self.sources, readers, caches, BufferPool(), device)
-        return LocalCrew(resources, threads, cores, options.on_error)
+        return ServingCrew(resources, threads, cores, options.on_error)
 
     def _cores(self, ranks: Ranks, bus_id: str | None) -> list[int] | None:
         affinity = self._options.cpu_affinity

@@ -1,18 +1,23 @@
 """Pulls each batch's external inputs, in order, on the consumer's thread, and loses none that were pulled ahead."""
 
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from feedline.core.collate import BYTES, as_array
 from feedline.core.errors import DataError, PipelineError
-from feedline.graph.inputs import ExternalOp
+from feedline.core.ragged import Ragged
+from feedline.graph.inputs import ExternalOp, ReadOp
 from feedline.graph.node import Node, ops_behind
 from feedline.graph.spec import UNKNOWN
 from feedline.graph.tracing import making
 from feedline.order.schedule import ENDLESS, Cursor, Samples, Schedule
 from feedline.sources.supplies import Fed, NotFed
 from feedline.types import BatchInfo, SampleInfo
+
+_NOT_BATCHES = str | BYTES | Mapping | Set
 
 
 @dataclass
@@ -45,19 +50,46 @@ def _columns(op: ExternalOp, items: list[Any]) -> list[Any]:
     return columns
 
 
+def _indexable(batch: Any) -> Any:
+    """By row, unlike a table's column, which goes by label."""
+    return np.asarray(batch) if hasattr(batch, "__array__") and not isinstance(batch, Ragged) else list(batch)
+
+
 class Feeder:
     def __init__(self, outputs: list[Node]) -> None:
-        self.supplies = {op: op.make_supply() for op in ops_behind(outputs) if isinstance(op, ExternalOp)}
+        ops = ops_behind(outputs)
+        self.supplies = {op: op.make_supply() for op in ops if isinstance(op, ExternalOp)}
+        self._named = {op.name: supply for op, supply in self.supplies.items() if isinstance(supply, Fed)}
+        self._is_only_fed = len(self._named) == len(self.supplies) and not any(isinstance(op, ReadOp) for op in ops)
         self._feeds: dict[Cursor, Feed] = {}
         self._schedule: Schedule | None = None
 
     def check(self, name: str, batch: Any, batch_size: int) -> Fed:
-        named = {op.name: supply for op, supply in self.supplies.items() if isinstance(supply, Fed)}
-        if name not in named:
-            raise PipelineError(f"This pipeline has no input named {name!r} to feed. It has {sorted(map(str, named))}.")
-        if not hasattr(batch, "__len__") or isinstance(batch, str | bytes) or not 0 < len(batch) <= batch_size:
+        if name not in self._named:
+            names = sorted(map(str, self._named))
+            raise PipelineError(f"This pipeline has no input named {name!r} to feed. It has {names}.")
+        is_batch = isinstance(batch, list) or (
+            hasattr(batch, "__len__") and getattr(batch, "ndim", 1) > 0 and not isinstance(batch, _NOT_BATCHES)
+        )
+        if not is_batch or not 0 < len(batch) <= batch_size:
             raise PipelineError(f"The input {name!r} takes a list or an array of 1 to {batch_size} samples.")
-        return named[name]
+        return self._named[name]
+
+    def is_whole_batch(self, inputs: Mapping[str, Any]) -> bool:
+        """Whether these checked inputs are all that a batch needs."""
+        has_all = self._is_only_fed and len(inputs) == len(self._named)
+        return has_all and len({len(batch) for batch in inputs.values()}) == 1
+
+    def has_queue(self) -> bool:
+        """Whether batches that were fed earlier are yet to be made."""
+        return bool(self._feeds) or not all(supply.is_empty for supply in self._named.values())
+
+    def whole_batch(self, inputs: Mapping[str, Any], cursor: Cursor) -> Feed:
+        """It passes by the queues, and is not copied, since its caller waits for it."""
+        columns = {op: [_indexable(inputs[str(op.name)])] for op in self.supplies}
+        count = len(next(iter(inputs.values())))
+        positions = np.arange(cursor.position, cursor.position + count)
+        return Feed(Samples(cursor.epoch, positions, positions.copy(), np.zeros(count, np.bool_)), {}, columns)
 
     def _example(self, op: ExternalOp) -> list[Any]:
         """A first sample for each output, which is not used up."""
@@ -75,6 +107,7 @@ class Feeder:
                 examples = self._example(op)
                 with making(op.call):
                     for node, stated, example in zip(op.outputs, op.stated, examples, strict=True):
+                        as_array(example)  # which refuses what no batch could hold
                         node.spec = stated.spec(example)
 
     def peek(self, schedule: Schedule, steps: int) -> Feed:

@@ -1,13 +1,14 @@
 """Finish the parts of a graph that waited for a first sample: of an external input, or of a Python function."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from feedline.backends.executor import Resources
 from feedline.caches.budget import Caches
 from feedline.core.buffers import BufferPool
-from feedline.core.errors import DataError
+from feedline.core.errors import DataError, ItemError
 from feedline.core.tasks import run_here
 from feedline.graph.examples import MOST_TRIED
 from feedline.graph.inputs import ReadOp
@@ -22,6 +23,7 @@ from feedline.runtime.batches import BatchMaker
 from feedline.runtime.feeding import Feed, Feeder
 from feedline.runtime.options import Options
 from feedline.sources.source import Source
+from feedline.sources.supplies import Fed, feeding
 
 _SEED = 0
 """Not the pipeline's, so that every run and every restored state learns the same types."""
@@ -29,6 +31,39 @@ _SEED = 0
 
 def learn_types(outputs: list[Node], options: Options, feeder: Feeder, opened: dict[ReadOp, Source]) -> None:
     """Raises `NotFed`. After any error it can be called again."""
+    with _all_or_nothing(outputs):
+        _learn_types(outputs, options, feeder, opened)
+
+
+def learn_from_items(learn: Callable[[], Any], inputs: Mapping[Fed, Any]) -> dict[int, ItemError]:
+    """From the first item that suits the graph. If none does, it returns their errors."""
+    errors = {}
+    for index, item in enumerate(zip(*inputs.values(), strict=True)):
+        try:
+            with feeding({supply: [value] for supply, value in zip(inputs, item, strict=True)}):
+                learn()
+            return {}
+        except Exception as error:
+            reason, mark, advice = str(error).partition("\n  in fn.")
+            errors[index] = ItemError(index, reason.removeprefix("sample 0: ").rstrip("."), mark + advice)
+    return errors
+
+
+@contextlib.contextmanager
+def _all_or_nothing(outputs: list[Node]) -> Iterator[None]:
+    """A first sample that the graph cannot take must not fix the type of those that follow."""
+    ops = ops_behind(outputs)
+    parts = [*outputs, *ops, *(node for op in ops for node in (*op.inputs, *op.outputs))]
+    saved = [vars(part).copy() for part in parts]
+    try:
+        yield
+    except BaseException:
+        for part, fields in zip(parts, saved, strict=True):
+            vars(part).update(fields)
+        raise
+
+
+def _learn_types(outputs: list[Node], options: Options, feeder: Feeder, opened: dict[ReadOp, Source]) -> None:
     feeder.learn_types()
     ops = ops_behind(outputs)
     readers = [op.outputs[0] for op in ops if isinstance(op, ReadOp)]  # any of them may set the order

@@ -2,8 +2,9 @@
 
 import abc
 import collections
+import contextlib
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,12 +70,25 @@ class Fed(Supply):
         self._waiting.append(item := _snapshot(batch))
         return item
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._waiting
+
     def withdraw(self, item: Any) -> None:
         if self._waiting and self._waiting[-1] is item:
             self._waiting.pop()
 
     def _fresh(self, place: Any) -> Any:
         raise NotFed(f"The input {self._name!r} has no data. Pass it to run(), or to feed_input() first.")
+
+
+@contextlib.contextmanager
+def feeding(batches: Mapping[Fed, Any]) -> Iterator[None]:
+    """Lend these batches, for their types to be learnt."""
+    with contextlib.ExitStack() as lent:
+        for supply, batch in batches.items():
+            lent.callback(supply.withdraw, supply.feed(batch))
+        yield
 
 
 class Indexed(Supply):
