@@ -3,6 +3,7 @@
 Nothing here checks bounds: each module that imports this one states the invariant that keeps it inside its buffers.
 """
 
+import ctypes
 import hashlib
 from collections.abc import Callable
 from typing import Any
@@ -18,10 +19,13 @@ Record = Any
 """One row of a structured array, which kernels read and write in place."""
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_word_at = ctypes.c_size_t.from_address
 
 
 def address_of(array: np.ndarray) -> int:
-    return int(array.ctypes.data)
+    """`array.ctypes.data`, in a fraction of its time. NumPy's C API puts the pointer right after the object's head."""
+    assert isinstance(array, np.ndarray)
+    return _word_at(id(array) + object.__basicsize__).value
 
 
 def record_type(**fields: Any) -> np.dtype:
