@@ -20,7 +20,7 @@ from feedline.graph.arguments import (
     scalar,
     unknown_batch,
 )
-from feedline.graph.node import Node, Op
+from feedline.graph.node import CUSTOM, Node, Op
 from feedline.graph.params import RandomOp, each
 from feedline.graph.spec import Span, Spec, in_layout
 from feedline.graph.stages import Size
@@ -223,6 +223,9 @@ class WarpOp(PictureOp):
 
 
 class ToneOp(PictureOp):
+    _constant: Tone | None = None
+    """If every batch has the same. A user's function is called for each all the same, since it may have state."""
+
     def __init__(self, function: Callable[..., Tone], images: Node, given: dict[str, Any]) -> None:
         channels, self._source = picture_shape(images)[2], images.spec
         self._take(function, given)
@@ -236,8 +239,12 @@ class ToneOp(PictureOp):
         levels = images.spec.levels and (tone.keeps_range or bool(np.all(tone.gain == 1) and np.all(tone.bias == 0)))
         span, layout = tone.applied_to(images.spec.known_span), images.spec.picture_layout
         self._start(images, dataclasses.replace(images.spec, dtype=tone.dtype, layout=layout, levels=levels, span=span))
+        if not (self.arguments.nodes or self._takes_draws or self.call.name.startswith(CUSTOM)):
+            self._constant = tone
 
     def describe(self, size: Size, draws: Draws, arguments: dict[str, Any]) -> tuple[Tone]:
+        if self._constant is not None:
+            return (self._constant,)
         return (self._call(self._source, draws, arguments) if self._takes_spec else self.function(**arguments),)
 
 
