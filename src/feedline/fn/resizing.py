@@ -69,6 +69,12 @@ def _region(image: Size, start: Numbers, end: Numbers, relative: bool) -> tuple[
     return Size(*starts), Size(*extents)
 
 
+def _stretched(length: Numbers, start: Numbers, span: Numbers, side: Numbers) -> Axis:
+    if np.count_nonzero(mirrors := side < 0):
+        start, span = start + span * mirrors, np.where(mirrors, -span, span)
+    return Axis(length := np.rint(length), start, span / length)
+
+
 @_resizer
 def resize(
     image: Size,
@@ -107,15 +113,12 @@ def resize(
     refuse(np.isinf(asked.height) | np.isinf(asked.width), "its size must be finite")
 
     origin, extent = _region(image, roi_start, roi_end, roi_relative)
-    target = Size(*(np.where(side == 0, 0.0, np.maximum(np.rint(np.abs(side)), 1.0)) for side in asked))
+    target = Size(*(np.maximum(np.rint(np.abs(side)), side != 0) for side in asked))
     wanted = _fitted(Size(np.abs(extent.height), np.abs(extent.width)), target, mode)
     if max_size is not None:
         keeps_ratio = mode in ("not_larger", "not_smaller")
         wanted = _limited(wanted, Size(*np.floor(several("max_size", max_size, 2))), keeps_ratio)
-    rows, columns = (
-        Axis(np.rint(length), start + span * (side < 0), np.where(side < 0, -span, span) / np.rint(length))
-        for length, start, span, side in zip(wanted, origin, extent, asked, strict=True)
-    )
+    rows, columns = map(_stretched, wanted, origin, extent, asked)
     return Warp(rows, columns, _filter(interp_type, min_filter, mag_filter, antialias))
 
 
