@@ -32,6 +32,14 @@ def _read_headers(addresses: np.ndarray, sizes: np.ndarray, headers: int, routes
     return plain
 
 
+@brief_kernel
+def _fill_upright_sizes(headers: int, sizes: np.ndarray) -> None:
+    for row in range(sizes.shape[1]):
+        header = header_at(headers, row)
+        is_turned = int(header.orientation >= 5)
+        sizes[is_turned, row], sizes[1 - is_turned, row] = header.height, header.width
+
+
 def explain(error: Exception) -> str:
     return f"it cannot be decoded: {error or type(error).__name__}"
 
@@ -55,8 +63,7 @@ class EncodedImages:
             routes[:], plain = LIBRARY, False
         if not plain:
             self._open_others(routes)
-        self._is_foreign = np.zeros(len(files), np.bool_)
-        self._is_foreign[list(self.opened)] = True
+        self._foreign = frozenset(self.opened)
         if not upright:
             self.headers["orientation"] = 1
             for row, image in self.opened.items():
@@ -65,7 +72,7 @@ class EncodedImages:
     def decode(self, row: int) -> np.ndarray:
         """A file that the picture kernel did not take, as `PillowImage.pixels` gives it. It raises if bad."""
         image = self.opened.pop(row, None)
-        if image is None and self._is_foreign[row]:  # another pass has used it up
+        if image is None and row in self._foreign:  # another pass has used it up
             image = self._open(row)
         if image is None and self.headers["progressive"][row]:
             pixels = decode_progressive(
@@ -120,11 +127,12 @@ class EncodedImages:
 
     def are_baseline(self) -> np.ndarray:
         """Which files the picture kernel can decode by itself."""
-        return (self.headers["progressive"] == 0) & ~self._is_foreign
+        are_baseline = np.logical_not(self.headers["progressive"])
+        if self._foreign:
+            are_baseline[list(self._foreign)] = False
+        return are_baseline
 
     def upright_sizes(self) -> np.ndarray:
-        sizes, turned = np.empty((2, len(self.headers))), self.headers["orientation"] >= 5
-        sizes[0], sizes[1] = self.headers["height"], self.headers["width"]
-        if np.count_nonzero(turned):
-            sizes[:, turned] = sizes[::-1, turned]
+        sizes = np.empty((2, len(self.headers)))
+        _fill_upright_sizes(address_of(self.headers), sizes)
         return sizes

@@ -37,10 +37,8 @@ class Blobs:
 
     @classmethod
     def of_bytes(cls, strings: Sequence[bytes]) -> "Blobs":
-        blobs = cls.empty(len(strings))
-        for row, data in enumerate(strings):
-            blobs[row] = data
-        return blobs
+        addresses = [address_of(np.frombuffer(data, np.uint8)) for data in strings]
+        return cls(np.array(addresses, np.int64), np.array(list(map(len, strings)), np.int64), list(strings))
 
     @classmethod
     def of(cls, batch: "Blobs | Ragged | np.ndarray") -> "Blobs":

@@ -38,7 +38,7 @@ def tones_of(composition: Composition, spec: Spec) -> np.ndarray:
     if not spec.is_pixels:  # its bytes pass for channels
         fill = None if fill is None else np.broadcast_to(fill, (len(fill), most)).copy().view(np.uint8)
         most *= spec.dtype.itemsize
-    parts = [np.atleast_2d(values) for values in (gain, bias, 0.0 if fill is None else fill)]
+    parts = [np.array(values, copy=None, ndmin=2) for values in (gain, bias, 0.0 if fill is None else fill)]
     tones = np.zeros((max(map(len, parts)), most, 3), np.float32)
     for number, values in enumerate(parts):
         given = values.shape[1] if values.shape[1] > 1 else most  # appended channels have only a fill
@@ -55,29 +55,55 @@ def limits_of(dtype: np.dtype) -> tuple[int, int]:
     return (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (0, 0)
 
 
-@functools.cache
-def _format(dtype: np.dtype) -> int:
-    return _FLOAT_FORMATS.get(dtype.name, tables.BYTES if dtype.itemsize == 1 else tables.SHORTS)
-
-
 def _style(source: PictureSource, composition: Composition, spec: Spec, stored: float, caches: Caches) -> np.ndarray:
-    table = np.zeros(1, tables.PASS)
-    style, dtype = table[0], spec.dtype if spec.is_pixels else np.dtype(np.uint8)
-    style["item"] = source.item
-    if source.item == 1 or source.dtype.kind in "iu":
-        style["rounded"], style["levels"] = True, limits_of(source.dtype if spec.is_pixels else dtype)
-    if composition.mixer is not None:
-        style["mixed_levels"] = limits_of(composition.mixer.dtype)
-    style["copies"] = composition.only_moves and source.dtype == spec.dtype == np.uint8
-    style["format"] = _format(dtype)
-    style["limits"], style["interleaved"] = limits_of(dtype), spec.picture_layout != "CHW" or not spec.is_pixels
-    style["streaming"] = stored > STREAMING_BYTES
-    if isinstance(op := source.op, DecodeOp):
-        style["colour"], style["draft"] = _COLOURS.get(op.colour, tables.AS_STORED), op.draft
-        style["variant"] = zlib.crc32(f"{op.form} {source.item}".encode())
+    op, mixer = source.op if isinstance(source.op, DecodeOp) else None, composition.mixer
+    table = _fixed_style(
+        source.item,
+        source.dtype,
+        None if mixer is None else limits_of(mixer.dtype),
+        spec.dtype if spec.is_pixels else None,
+        copies=composition.only_moves and source.dtype == spec.dtype == np.uint8,
+        is_planar=spec.picture_layout == "CHW",
+        streaming=bool(stored > STREAMING_BYTES),
+        decoding=None if op is None else (op.colour, bool(op.draft), op.form),
+    )
+    if op is not None and caches.stores:
+        table = table.copy()
         if "index" in caches.stores:
-            style["seek_points"] = caches.stores["index"].address
-            style["seek_share"] = caches.seek_share(source.jobs["encoded_size"])
+            table["seek_points"] = caches.stores["index"].address
+            table["seek_share"] = caches.seek_share(source.jobs["encoded_size"])
         if "decoded" in caches.stores:
-            style["decoded"] = caches.stores["decoded"].address
+            table["decoded"] = caches.stores["decoded"].address
+    return table
+
+
+@functools.cache
+def _fixed_style(
+    item: int,
+    source: np.dtype,
+    mixed_levels: tuple[int, int] | None,
+    pixel: np.dtype | None,
+    *,
+    copies: bool,
+    is_planar: bool,
+    streaming: bool,
+    decoding: tuple[ImageType, bool, str] | None,
+) -> np.ndarray:
+    """Batches share it, so nothing may write to it. `pixel` is the target's type, unless it only has bytes moved."""
+    table = np.zeros(1, tables.PASS)
+    style, dtype = table[0], np.dtype(np.uint8) if pixel is None else pixel
+    style["item"], style["copies"], style["streaming"] = item, copies, streaming
+    if item == 1 or source.kind in "iu":
+        style["rounded"], style["levels"] = True, limits_of(dtype if pixel is None else source)
+    if mixed_levels is not None:
+        style["mixed_levels"] = mixed_levels
+    style["format"] = _FLOAT_FORMATS.get(dtype.name, tables.BYTES if dtype.itemsize == 1 else tables.SHORTS)
+    style["limits"], style["interleaved"] = limits_of(dtype), not is_planar or pixel is None
+    if decoding is not None:
+        colour, style["draft"], form = decoding
+        style["colour"], style["variant"] = (
+            _COLOURS.get(colour, tables.AS_STORED),
+            zlib.crc32(f"{form} {item}".encode()),
+        )
+    table.flags.writeable = False
     return table
