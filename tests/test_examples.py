@@ -41,7 +41,10 @@ def load(monkeypatch):
 def test_every_example_is_run_here_and_listed_in_the_manual():
     manual = (EXAMPLES.parent / "docs/recipes.md").read_text()
     names = {path.stem for path in EXAMPLES.glob("*.py")}
-    assert names == {*CIFAR_FRAMEWORKS, "imagenet_keras", "imagenet_native", "ssd_pytorch", "facenet_keras"}
+    assert names - {"serve_resnet"} == {  # which has a test file of its own
+        *CIFAR_FRAMEWORKS,
+        *("imagenet_keras", "imagenet_native", "ssd_pytorch", "facenet_keras"),
+    }
     assert all(f"{name}.py" in manual for name in names)
 
 
