@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from feedline.core.errors import PipelineError, refuse
+from feedline.core.jit import brief_kernel
 from feedline.core.random import Draws
 from feedline.fn.cropping import random_window
 from feedline.graph.arguments import Numbers, PerSample, at_most_one, one_of_these, scalar, several
@@ -14,6 +15,9 @@ from feedline.graph.pictures import Axis, Filter, Size, Warp
 from feedline.types import INTERP_LINEAR, INTERP_TRIANGULAR, InterpType
 
 _resizer = functools.partial(warp, hints=("minibatch_size", "temp_buffer_hint"), takes_dtype=True)
+_MODES = ("default", "stretch", "not_larger", "not_smaller")
+_DEFAULT, _STRETCH, _NOT_LARGER, _NOT_SMALLER = range(len(_MODES))
+_NO_LIMIT = 1e15  # stands for an infinite `max_size`
 
 
 def _filter(
@@ -23,32 +27,43 @@ def _filter(
     return Filter(shrinking, InterpType(mag_filter or interp_type), bool(antialias) or shrinking is INTERP_TRIANGULAR)
 
 
-def _in_proportion(size: Size, target: Size, by_height: np.ndarray) -> Size:
-    """One side meets its target, and the other is rounded down."""
-    height = np.where(by_height, target.height, np.floor(target.width * size.height / size.width))
-    width = np.where(by_height, np.floor(target.height * size.width / size.height), target.width)
-    unknown = 0.0 * (size.height + size.width + target.height + target.width)
-    return Size(np.maximum(height, 1.0) + unknown, np.maximum(width, 1.0) + unknown)
+@brief_kernel
+def _fit(sides: np.ndarray, mode: int) -> bool:
+    """Rows 0 and 1 come as the size and leave fitted to rows 2 and 3, where 0 is not given. False if any is unfit."""
+    all_fit = True
+    for column in range(sides.shape[1]):
+        old_height, old_width = abs(sides[0, column]), abs(sides[1, column])
+        height = 0.0 if sides[2, column] == 0 else np.maximum(np.rint(abs(sides[2, column])), 1.0)
+        width = 0.0 if sides[3, column] == 0 else np.maximum(np.rint(abs(sides[3, column])), 1.0)
+        all_fit &= not (height + width == 0 or np.isinf(height) or np.isinf(width))
+        free_height, free_width = old_height, old_width
+        if mode != _STRETCH:  # one side meets its target, and the other is rounded down
+            is_taller = height * old_width >= width * old_height
+            by_height = is_taller == (mode == _NOT_SMALLER) if height != 0 and width != 0 else height != 0
+            unknown = 0.0 * (old_height + old_width + height + width)
+            free_height = np.maximum(height if by_height else np.floor(width * old_height / old_width), 1.0) + unknown
+            free_width = np.maximum(np.floor(height * old_width / old_height) if by_height else width, 1.0) + unknown
+        keeps_ratio = mode in (_NOT_LARGER, _NOT_SMALLER)
+        sides[0, column] = free_height if keeps_ratio or height == 0 else height
+        sides[1, column] = free_width if keeps_ratio or width == 0 else width
+    return all_fit
 
 
-def _fitted(size: Size, target: Size, mode: str) -> Size:
-    """A side of 0 in `target` is not given."""
-    height, width = target
-    both = (height != 0) & (width != 0)
-    if mode == "stretch":
-        return Size(np.where(height == 0, size.height, height), np.where(width == 0, size.width, width))
-    taller = height * size.width >= width * size.height
-    free = _in_proportion(size, target, np.where(both, taller == (mode == "not_smaller"), height != 0))
-    if mode != "default":
-        return free
-    return Size(np.where(height == 0, free.height, height), np.where(width == 0, free.width, width))
+def _fitted(size: Size, asked: Size, mode: str) -> Size:
+    """A kernel, since NumPy's cost for each call would be a tenth of a single picture's time."""
+    sides = np.empty((4, max(map(len, (*size, *asked)))))
+    sides[0], sides[1], sides[2], sides[3] = *size, *asked
+    if not _fit(sides, _MODES.index(mode)):
+        refuse((asked.height == 0) & (asked.width == 0), "no size is given: pass `size`, `resize_shorter` or the like")
+        refuse(np.isinf(asked.height) | np.isinf(asked.width), "its size must be finite")
+    return Size(sides[0], sides[1])
 
 
 def _limited(wanted: Size, limit: Size, keeps_ratio: bool) -> Size:
     refuse((limit.height < 1) | (limit.width < 1), "`max_size` must be 1 or more")
     if not keeps_ratio:
         return Size(*map(np.minimum, wanted, limit))
-    shrunk = _in_proportion(wanted, limit, wanted.height * limit.width >= wanted.width * limit.height)
+    shrunk = _fitted(wanted, Size(*np.minimum(limit, _NO_LIMIT)), "not_larger")
     fits = (wanted.height <= limit.height) & (wanted.width <= limit.width)
     return Size(*(np.where(fits, side, less) for side, less in zip(wanted, shrunk, strict=True)))
 
@@ -105,16 +120,16 @@ def resize(
         if resize_longer is not None
         else mode or "default"
     )
-    one_of_these("mode", mode, "default", "stretch", "not_larger", "not_smaller")
+    one_of_these("mode", mode, *_MODES)
     both = next((value for value in (size, resize_shorter, resize_longer) if value is not None), None)
-    sides = [np.zeros(1) if side is None else scalar("resize_x and resize_y", side) for side in (resize_y, resize_x)]
-    asked = Size(*(sides if both is None else several("size", both, 2)))
-    refuse((asked.height == 0) & (asked.width == 0), "no size is given: pass `size`, `resize_shorter` or the like")
-    refuse(np.isinf(asked.height) | np.isinf(asked.width), "its size must be finite")
-
+    if both is None:
+        asked = Size(
+            *(np.zeros(1) if side is None else scalar("resize_x and resize_y", side) for side in (resize_y, resize_x))
+        )
+    else:
+        asked = Size(*several("size", both, 2))
     origin, extent = _region(image, roi_start, roi_end, roi_relative)
-    target = Size(*(np.maximum(np.rint(np.abs(side)), side != 0) for side in asked))
-    wanted = _fitted(Size(np.abs(extent.height), np.abs(extent.width)), target, mode)
+    wanted = _fitted(extent, asked, mode)
     if max_size is not None:
         keeps_ratio = mode in ("not_larger", "not_smaller")
         wanted = _limited(wanted, Size(*np.floor(several("max_size", max_size, 2))), keeps_ratio)
