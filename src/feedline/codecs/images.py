@@ -11,7 +11,7 @@ from feedline.codecs.jpeg.stream import has_end_marker
 from feedline.codecs.pillow import MAX_PIXELS, Form, PillowImage, check_size
 from feedline.codecs.png import PlainPng
 from feedline.codecs.webp import PlainWebp
-from feedline.core.blobs import Blobs
+from feedline.core.blobs import MAX_RECORD_BYTES, Blobs
 from feedline.core.errors import BadSamples, refuse
 from feedline.core.jit import brief_kernel
 from feedline.core.memory import address_of
@@ -35,6 +35,14 @@ def _read_headers(addresses: np.ndarray, sizes: np.ndarray, headers: int, routes
     return plain
 
 
+@brief_kernel
+def _fill_upright_sizes(headers: int, sizes: np.ndarray) -> None:
+    for row in range(sizes.shape[1]):
+        header = header_at(headers, row)
+        is_turned = int(header.orientation >= 5)
+        sizes[is_turned, row], sizes[1 - is_turned, row] = header.height, header.width
+
+
 def explain(error: Exception) -> str:
     return f"it cannot be decoded: {getattr(error, 'strerror', None) or error or type(error).__name__}"
 
@@ -54,6 +62,12 @@ class EncodedImages:
 
     def __init__(self, files: Blobs, form: Form, deep: bool, upright: bool) -> None:
         """Raises `BadSamples`. Of the headers of other files, only size, channels and orientation are filled."""
+        if max(files.sizes.tolist(), default=0) > MAX_RECORD_BYTES:
+            refuse(
+                files.sizes > MAX_RECORD_BYTES,
+                f"it is past the limit of {MAX_RECORD_BYTES:,} bytes",
+                remedy="Leave it out",
+            )
         self.files, self._options = files, (form, deep, upright)
         self.headers = np.zeros(len(files), HEADER)
         self.opened: dict[int, PillowImage | PlainPng | PlainWebp] = {}
@@ -64,8 +78,7 @@ class EncodedImages:
             routes[:], plain = LIBRARY, False
         if not plain:
             self._open_others(routes)
-        self._is_foreign = np.zeros(len(files), np.bool_)
-        self._is_foreign[list(self.opened)] = True
+        self._foreign = frozenset(self.opened)
         if not upright:
             self.headers["orientation"] = 1
             for row, image in self.opened.items():
@@ -90,7 +103,7 @@ class EncodedImages:
     def decode(self, row: int) -> np.ndarray:
         """A file that the picture kernel did not take, as `PillowImage.pixels` gives it. It raises if bad."""
         image = self.opened.pop(row, None)
-        if image is None and self._is_foreign[row]:  # another pass has used it up
+        if image is None and row in self._foreign:  # another pass has used it up
             image = self._open(row)
         if image is None and self.headers["progressive"][row]:
             pixels = decode_progressive(
@@ -145,11 +158,12 @@ class EncodedImages:
 
     def are_baseline(self) -> np.ndarray:
         """Which files the picture kernel can decode by itself."""
-        return (self.headers["progressive"] == 0) & ~self._is_foreign
+        are_baseline = np.logical_not(self.headers["progressive"])
+        if self._foreign:
+            are_baseline[list(self._foreign)] = False
+        return are_baseline
 
     def upright_sizes(self) -> np.ndarray:
-        sizes, turned = np.empty((2, len(self.headers))), self.headers["orientation"] >= 5
-        sizes[0], sizes[1] = self.headers["height"], self.headers["width"]
-        if np.count_nonzero(turned):
-            sizes[:, turned] = sizes[::-1, turned]
+        sizes = np.empty((2, len(self.headers)))
+        _fill_upright_sizes(address_of(self.headers), sizes)
         return sizes
