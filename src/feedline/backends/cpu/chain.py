@@ -5,6 +5,7 @@ A link is a kernel `(job, source, target, arena) → status`. Bounds: it writes 
 
 import numpy as np
 
+from feedline.backends.cpu.clock import nanoseconds
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import Record, call_kernel, copy_bytes, fence, fetch_add, record_reader, record_type
 from feedline.core.planes import DONE, NEEDS_ROOM
@@ -12,7 +13,7 @@ from feedline.core.scratch import arena_at, overflowed, reserve
 
 FINISHED = -1
 
-LINK = record_type(kernel=np.int64, job=np.int64, size=np.int64)
+LINK = record_type(kernel=np.int64, job=np.int64, size=np.int64, nanoseconds=np.int64)
 """A sample skips a link whose `kernel` is 0."""
 ROUTE = record_type(
     status=np.int64,
@@ -20,8 +21,8 @@ ROUTE = record_type(
     target=np.int64,
     size=np.int64,
 )
-CHAIN = record_type(count=np.int64, length=np.int64, routes=np.int64, links=np.int64)
-"""`links` has a row of `count` for each of `length`."""
+CHAIN = record_type(count=np.int64, length=np.int64, routes=np.int64, links=np.int64, unclocked=np.int64)
+"""`links` has a row of `count` for each of `length`. A sample is timed if its number has no bit of `unclocked`."""
 _link_at, _route_at, _chain_at = record_reader(LINK), record_reader(ROUTE), record_reader(CHAIN)
 
 
@@ -38,12 +39,15 @@ def _run_sample(chain: Record, index: int, arena_address: int) -> int:
     source, spare, other_spare = route.source, reserve(arena, largest), reserve(arena, largest)
     if overflowed(arena):
         return NEEDS_ROOM
-    kept = arena.used
+    kept, is_clocked = arena.used, index & chain.unclocked == 0
     for at in range(index, last + 1, chain.count):
         link = _link_at(chain.links, at)
         if link.kernel != 0:
             arena.used = kept
+            started = nanoseconds() if is_clocked else 0
             status = call_kernel(link.kernel, link.job, source, route.target if at == last else spare, arena_address)
+            if is_clocked:
+                link.nanoseconds += nanoseconds() - started
             if status != DONE:
                 return status
             source, spare, other_spare = spare, other_spare, spare

@@ -28,6 +28,7 @@ JOB = record_type(
     tones=np.int64,  # float32 (gain, bias, fill) for each output channel
     mixer=np.int64,  # 0, or a 3×4 float32 colour matrix that comes before those
     target=np.int64,
+    decoding=np.int64,  # the nanoseconds that it took
 )
 PASS = record_type(
     item=np.int64,  # the size of a source value: 1 for uint8, 4 for float32

@@ -1,5 +1,6 @@
 """The kernel for warps and tones: decode or gather, resize, tone and store."""
 
+from feedline.backends.cpu.clock import nanoseconds
 from feedline.backends.cpu.down_first import filter_down_first, goes_down_first
 from feedline.backends.cpu.gather import Strided
 from feedline.backends.cpu.jobs import JPEG, job_at, pass_at
@@ -73,7 +74,10 @@ def paint(address: int, source: int, target: int, arena_address: int) -> int:
     fill_taps(geometry.columns, columns)
     (top, bottom), (left, right) = span(rows, geometry.rows.count), span(columns, geometry.columns.count)
     window = Window(top, bottom, left, right)
+    started = nanoseconds() if job.encoded != 0 else 0
     status, planes, channels = sample_planes(style, job, window, reduction, arena)
+    if job.encoded != 0:
+        job.decoding += nanoseconds() - started
     if status == DONE and _is_plain_window(style, geometry, channels):
         scatter(planes, channels, window, _image_of(style, target, window, channels))
         return DONE
