@@ -15,6 +15,7 @@ from feedline.backends.cuda.batches import OnDevice
 from feedline.backends.cuda.device import Device
 from feedline.backends.cuda.picture_pass import DevicePass
 from feedline.backends.describing import Describer
+from feedline.backends.meter import Meter, MeteredImages
 from feedline.caches.budget import Caches
 from feedline.codecs.images import EncodedImages
 from feedline.core.blobs import Blobs
@@ -60,14 +61,30 @@ class Resources:
 
 
 class Execution:
-    def __init__(self, resources: Resources, samples: Samples, seed: int, fed: Mapping[ExternalOp, list[Any]]) -> None:
+    def __init__(
+        self,
+        resources: Resources,
+        samples: Samples,
+        seed: int,
+        fed: Mapping[ExternalOp, list[Any]],
+        meter: Meter | None = None,
+    ) -> None:
         """`fed` has each external output's samples."""
+        self._meter = meter or Meter()
         self._resources, self._samples, self._seed, self._fed = resources, samples, seed, fed
         self._values: dict[Any, Any] = {}
         self.step: Step = resources.plan.steps[0]
         self.op = ops_of(self.step)[0]
-        """The one to blame for an error."""
         self.slow_decodes = 0
+
+    @property
+    def op(self) -> Op:
+        """The one to blame for an error, and to charge for the time."""
+        return self._meter.op
+
+    @op.setter
+    def op(self, op: Op) -> None:
+        self._meter.turn_to(op)
 
     @property
     def _describer(self) -> Describer:
@@ -155,7 +172,7 @@ class Execution:
 
     def _pass(self, step: Pass) -> Steps[Batch | OnDevice]:
         count, spec, device = len(self._samples.indices), step.output.spec, self._device_of(step.ops[0])
-        made = PicturePass(count, self._resources.caches) if device is None else DevicePass(device, count)
+        made = PicturePass(count, self._resources.caches, self._meter) if device is None else DevicePass(device, count)
         # The CPU's paint kernel reads arrays in its own way.
         if not (isinstance(step.ops[0], DecodeOp) or (device is None and step.segments[0].is_painted)):
             made.read(step.source.spec, self._pixels(step.source))
@@ -212,7 +229,7 @@ class Execution:
         """Headers are read once, however many operations ask."""
         options = op.form, isinstance(op, DecodeOp) and op.outputs[0].spec.dtype == np.uint16, op.upright
         if (key := (op.inputs[0].key, *options)) not in self._values:
-            self._values[key] = images = EncodedImages(Blobs.of(self._values[op.inputs[0].key]), *options)
+            self._values[key] = images = MeteredImages(self._meter, Blobs.of(self._values[op.inputs[0].key]), *options)
             if len(op.inputs) > 1:
                 rows = images.agree_with(self._batch(op.inputs[1])[:, :2])
                 self._resources.doubtfully_upright.update(self._samples.indices[rows].tolist())

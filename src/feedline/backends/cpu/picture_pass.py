@@ -13,6 +13,7 @@ from feedline.backends.cpu.paint import paint
 from feedline.backends.cpu.paint_link import paint_link
 from feedline.backends.cpu.picture_source import PictureSource
 from feedline.backends.cpu.stage_links import move_link, stage_link
+from feedline.backends.meter import Clocks, Meter
 from feedline.caches.budget import Caches
 from feedline.codecs.images import explain
 from feedline.core.buffers import BufferPool
@@ -24,12 +25,15 @@ from feedline.core.ragged import Batch, Ragged
 from feedline.core.scratch import Scratch
 from feedline.core.tasks import Claims, Steps, Task
 from feedline.graph.arguments import Numbers
+from feedline.graph.node import Op
 from feedline.graph.spec import Spec, in_layout
 from feedline.graph.stages import Picture, Shuffled, Size, Stage, format_of, only
 from feedline.plan.composition import Composition
 from feedline.plan.planner import Pass, Plan
 
 _PIXELS_PER_THREAD = 100_000
+_CLOCKED_EVERY = 16
+"""Of samples so small that reading the clock would slow them. A power of two."""
 
 
 def prepare_kernels(plan: Plan) -> None:
@@ -45,7 +49,8 @@ class PicturePass:
     channels: Numbers
     _dtype: np.dtype
 
-    def __init__(self, count: int, caches: Caches) -> None:
+    def __init__(self, count: int, caches: Caches, meter: Meter | None = None) -> None:
+        self._meter, self._ops = meter, list[Op]()  # the operation of each link
         self._routes, self._caches = np.zeros(count, ROUTE), caches
         self._links: list[np.ndarray] = []
         self._owners: list[Any] = []  # the kernels hold only addresses
@@ -64,10 +69,11 @@ class PicturePass:
         return self.size.height * self.size.width * (self.channels * self._dtype.itemsize)
 
     def _add(self, link: Link, where: np.ndarray | None) -> None:
-        row = np.empty(len(self._routes), LINK)
+        row = np.zeros(len(self._routes), LINK)
         row["kernel"] = entry_of(link.kernel) if where is None else where * entry_of(link.kernel)
         row["job"], row["size"] = row_addresses(link.jobs), self._bytes()
         self._links.append(row)
+        self._ops += [self._meter.op] if self._meter else []
         self._owners.append(link)
         self._last_frames = link.jobs if link.kernel is run_formula else None
 
@@ -132,13 +138,18 @@ class PicturePass:
         if self._last_frames is not None and self._routes["size"].sum() > STREAMING_BYTES:
             self._last_frames["streams"] = self._last_frames["target"]["planes"] == 1
         links = self._links[0] if len(self._links) == 1 else np.array(self._links, LINK)
-        chain = np.array([(count, len(self._links), address_of(self._routes), address_of(links))], CHAIN)
-        address, claims = address_of(chain), Claims(count)
         grain = int(_PIXELS_PER_THREAD // max(self._work, 1)) + 1
+        every = _CLOCKED_EVERY if grain > _CLOCKED_EVERY else 1
+        chain = np.array([(count, len(self._links), address_of(self._routes), address_of(links), every - 1)], CHAIN)
+        address, claims = address_of(chain), Claims(count)
         yield Task(lambda scratch: _run(address, scratch, -1, claims.address), claims, grain)
         slow_decodes = 0
         if np.count_nonzero(self._routes["status"]):
             slow_decodes = yield from self._finish_with_libraries(address)
+        if self._meter is not None:
+            decoder = None if self._files is None else self._files.jobs["decoding"]
+            clocks = Clocks(self._ops, links["nanoseconds"].reshape(len(self._ops), count), decoder, every)
+            self._meter.passes.append((self._meter.op, clocks))
         return output, slow_decodes
 
     def _finish_with_libraries(self, chain: int) -> Steps[int]:
