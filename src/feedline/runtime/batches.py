@@ -2,21 +2,24 @@
 
 import contextlib
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from feedline.backends.executor import Execution, Resources
+from feedline.backends.meter import Meter
 from feedline.core.errors import BadSamples, DataError, StorageError
 from feedline.core.ragged import Batch, Packed
 from feedline.core.random import REPLACEMENT, Draws, stream
 from feedline.core.tasks import Steps
 from feedline.graph.inputs import ReadOp
-from feedline.graph.node import ops_behind
+from feedline.graph.node import Op, ops_behind
 from feedline.order.schedule import Samples, Schedule
-from feedline.plan.planner import Step
+from feedline.plan.planner import Step, ops_of
 from feedline.runtime.feeding import Feed
+from feedline.sources.source import Source
 
 OnError = Literal["raise", "skip", "replace"]
 _MOST_REPLACEMENTS = 64
@@ -44,12 +47,17 @@ class BatchMaker:
             feed,
         )
         self._execution: Execution | None = None
-        self.seconds: dict[Step, float] = {}
+        self.meter = Meter()
+        self.spent = self.meter.add
         self.slow_decodes = 0
+        self.slow_samples: list[tuple[Op, int]] = []
+        """The decoder and the index of each."""
 
-    def spent(self, seconds: float) -> None:
-        if self._execution is not None:
-            self.seconds[self._execution.step] = self.seconds.get(self._execution.step, 0.0) + seconds
+    @property
+    def seconds(self) -> dict[Step, float]:
+        """For each of the plan's steps, over all threads."""
+        spent = self.meter.seconds
+        return {step: sum([spent.get(op, 0.0) for op in ops_of(step)]) for step in self._resources.plan.steps}
 
     def make(self, samples: Samples, counts: list[int]) -> Steps[list[Made]]:
         """Cheap batches are made as one and then cut apart, since Python's cost is by the batch."""
@@ -69,13 +77,15 @@ class BatchMaker:
 
     def _run(self, samples: Samples) -> Steps[list[Batch]]:
         self._execution = Execution(
-            self._resources, samples, self._seed, self._feed.for_rows(samples) if self._feed else {}
+            self._resources, samples, self._seed, self._feed.for_rows(samples) if self._feed else {}, self.meter
         )
+        earlier = len(self.meter.slow_decodes)
         try:
             outputs = yield from self._execution.run()
         except StorageError as outage:
             raise StorageError(f"{outage}\n  in {self._execution.op.call}", outage.source) from None
         self.slow_decodes += self._execution.slow_decodes
+        self.slow_samples += [(op, int(samples.indices[row])) for op, row, _ in self.meter.slow_decodes[earlier:]]
         return outputs
 
     def _make_one(self, samples: Samples) -> Steps[Made]:
@@ -101,8 +111,7 @@ class BatchMaker:
     def _error(self, index: int, reason: str, remedy: str) -> DataError:
         assert self._execution is not None
         op = self._execution.op
-        reader = next((earlier for earlier in ops_behind(op.outputs) if isinstance(earlier, ReadOp)), None)
-        name = self._resources.sources[reader].name(index) if reader else self._resources.name_of(index)
+        name = sample_name(self._resources.sources, op, index)
         remedy += (
             ', or pass on_error="skip"' + ("" if self._feed else ' or "replace"') if self._on_error == "raise" else ""
         )
@@ -122,6 +131,12 @@ class BatchMaker:
             indices[row] = self._schedule.pick((draws.uniform() * self._schedule.size).astype(np.int64), epoch)[0]
             tries[position] += 1
         return Samples(epoch, positions, indices, padding)
+
+
+def sample_name(sources: Mapping[ReadOp, Source], op: Op, index: int) -> str:
+    """By the reader that `op` depends on, or else by any."""
+    readers = [earlier for earlier in ops_behind(op.outputs) if isinstance(earlier, ReadOp)] or list(sources)
+    return sources[readers[0]].name(index) if readers else f"sample {index}"
 
 
 def _rows(batch: Batch, part: slice) -> Batch:

@@ -1,5 +1,6 @@
 """Who makes the batches that an engine asks for: by default, this process's threads."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -7,8 +8,13 @@ from feedline.backends.cpu.picture_pass import prepare_kernels
 from feedline.backends.executor import Resources
 from feedline.order.schedule import Samples, Schedule
 from feedline.runtime.batches import BatchMaker, Made, OnError
+from feedline.runtime.compiling import has_compiled_since
+from feedline.runtime.costs import Bill, Parts
 from feedline.runtime.feeding import Feed
 from feedline.runtime.workers import Job, Workers
+
+MOST_NAMED = 100
+"""Of the files that took the slow decoder."""
 
 
 class Work(NamedTuple):
@@ -19,15 +25,21 @@ class Work(NamedTuple):
     samples: Samples
     counts: list[int]
     feed: Feed | None
+    is_traced: bool = False
 
 
 class Finished(NamedTuple):
     batches: list[Made]
     seconds: list[float]
     """For each of the plan's steps."""
+    bill: Bill
     slow_decodes: int
+    slow_samples: list[tuple[int, int]]
+    """The decoder's number among the plan's parts, and the index, for the first of those."""
     doubtfully_upright: set[int]
     """Those found since the crew last said."""
+    place: str = ""
+    """Where it was made, if not in this process."""
 
 
 class JobLimits(NamedTuple):
@@ -43,7 +55,7 @@ class Crew(Protocol):
     limits: JobLimits
 
     def submit(self, work: Work) -> Any:
-        """Returns a ticket, which has `done`."""
+        """Returns a ticket, which has `is_made`, and `done` once `wait` has nothing more to wait for."""
 
     def wait(self, ticket: Any) -> Finished: ...
     def cancel(self, ticket: Any) -> None: ...
@@ -54,9 +66,15 @@ class Crew(Protocol):
 class _Ticket(NamedTuple):
     maker: BatchMaker
     job: Job
+    submitted: float
+    is_traced: bool
 
     @property
     def done(self) -> bool:
+        return self.job.done
+
+    @property
+    def is_made(self) -> bool:
         return self.job.done
 
 
@@ -66,20 +84,23 @@ class LocalCrew:
     def __init__(self, resources: Resources, threads: int, cores: Sequence[int] | None, on_error: OnError) -> None:
         prepare_kernels(resources.plan)
         self._resources, self._on_error = resources, on_error
+        self._parts = Parts(resources.plan)
         self._workers = Workers(threads, cores)
 
     def submit(self, work: Work) -> _Ticket:
         maker = BatchMaker(self._resources, work.seed, work.schedule, self._on_error, work.feed)
         job = Job(maker.make(work.samples, work.counts), maker.spent)
+        ticket = _Ticket(maker, job, time.perf_counter(), work.is_traced)
         self._workers.submit(job)
-        return _Ticket(maker, job)
+        return ticket
 
     def wait(self, ticket: _Ticket) -> Finished:
         batches, maker = self._workers.wait(ticket.job), ticket.maker
         doubts = self._resources.doubtfully_upright.copy()
         self._resources.doubtfully_upright.difference_update(doubts)
-        seconds = [maker.seconds.get(step, 0.0) for step in self._resources.plan.steps]
-        return Finished(batches, seconds, maker.slow_decodes, doubts)
+        bill = self._parts.bill(maker.meter, has_compiled_since(ticket.submitted), ticket.is_traced)
+        slow_samples = [(self._parts.number_of(op), index) for op, index in maker.slow_samples[:MOST_NAMED]]
+        return Finished(batches, list(maker.seconds.values()), bill, maker.slow_decodes, slow_samples, doubts)
 
     def cancel(self, ticket: _Ticket) -> None:
         self._workers.cancel(ticket.job)

@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 from feedline.core.ragged import Packed
 from feedline.order.schedule import Cursor, Schedule
-from feedline.plan.planner import Plan, label
+from feedline.runtime.assembly import Assembly
 from feedline.runtime.batches import Made
 from feedline.runtime.crews import Crew, Finished, Work
-from feedline.runtime.feeding import Feed, Feeder
+from feedline.runtime.feeding import Feed
+from feedline.runtime.options import Options
+from feedline.runtime.statistics import Delay, Statistics
+from feedline.runtime.trace import timeline
 
 
 class Request(NamedTuple):
@@ -29,14 +32,13 @@ class _Order(NamedTuple):
 
 
 class Engine:
-    def __init__(self, plan: Plan, crew: Crew, depth: int, feeder: Feeder) -> None:
+    def __init__(self, assembly: Assembly, options: Options, crew: Crew, depth: int) -> None:
         """`depth` jobs are kept under way beyond the one that is awaited."""
-        self._plan, self._crew, self._depth = plan, crew, depth
+        self._plan, self._crew, self._depth = assembly.plan, crew, depth
         self._orders: collections.deque[_Order] = collections.deque()
         self._ready: collections.deque[tuple[Request, Made]] = collections.deque()
-        self._batches_a_job, self._feeder = 1, feeder if feeder.supplies else None
-        self._seconds = dict.fromkeys(plan.steps, 0.0)
-        self._counts = {"batches": 0, "samples": 0, "slow_decodes": 0, "wait_seconds": 0.0}
+        self._batches_a_job, self._feeder = 1, assembly.feeder if assembly.feeder.supplies else None
+        self._statistics = Statistics(assembly, options, depth)
         self._process, self._has_reported_doubts = os.getpid(), False
         self._doubtfully_upright: set[int] = set()
 
@@ -50,12 +52,13 @@ class Engine:
         if not self._ready or self._ready[0][0] != request:
             self._ready.clear()
             self._collect(request)
+        else:
+            self._statistics.asked(self._ready_batches())
         made = self._ready.popleft()[1]
         if made.failure is not None:
             raise made.failure
         if not made.is_end:
-            self._counts["batches"] += 1
-            self._counts["samples"] += len(made.outputs[0])
+            self._statistics.served(len(made.outputs[0]))
             if self._doubtfully_upright and request.schedule.after(request.cursor).epoch > request.cursor.epoch:
                 self._report_doubts()
         return made
@@ -70,24 +73,26 @@ class Engine:
             )
 
     def _collect(self, request: Request) -> None:
+        asked, feeds = time.perf_counter(), list[tuple[float, float]]()
         has_moved = self._feeder is not None and self._feeder.move_to(request.schedule, request.cursor)
         while self._orders and (has_moved or self._orders[0].first != request):
             self._crew.cancel(self._orders.popleft().ticket)
         while len(self._orders) <= self._depth:
             following = request._replace(cursor=self._orders[-1].cursors[-1]) if self._orders else request
-            if (instead := self._start(following)) is not None:
+            if (instead := self._start(following, feeds)) is not None:
                 if self._orders:  # it waits for its turn
                     break
                 self._used(request)
                 self._ready.append((request, instead))
                 return
+        self._statistics.asked(self._ready_batches())
         order, started = self._orders[0], time.perf_counter()
         try:
             finished = self._crew.wait(order.ticket)
         finally:
             if order.ticket.done:  # otherwise Ctrl-C came first, and the batches can still be had
                 self._orders.popleft()
-        self._counts["wait_seconds"] += time.perf_counter() - started
+        self._statistics.collected(finished, Delay(asked, started, time.perf_counter(), feeds))
         self._ready += (
             (request._replace(cursor=cursor), made)
             for cursor, made in zip(order.cursors, finished.batches, strict=False)
@@ -99,10 +104,13 @@ class Engine:
         if self._feeder is not None:
             self._feeder.use(request.cursor)
 
-    def _start(self, request: Request) -> Made | None:
-        """Returns the end or the failure that comes instead of this batch, if one does."""
+    def _start(self, request: Request, feeds: list[tuple[float, float]]) -> Made | None:
+        """Returns the end or the failure that comes instead of this batch, if one does. `feeds` gets the times."""
         try:
-            feed = self._feeder.at(request.schedule, request.cursor) if self._feeder else None
+            feed, started = None, time.perf_counter()
+            if self._feeder is not None:
+                feed = self._feeder.at(request.schedule, request.cursor)
+                feeds.append((started, time.perf_counter()))
             if feed is not None and (feed.is_end or feed.failure):
                 return Made(failure=feed.failure, is_end=feed.is_end)
             self._submit(request, feed)
@@ -116,15 +124,12 @@ class Engine:
         while len(cursors) <= self._batches_a_job and cursors[-1].epoch == cursor.epoch:
             cursors.append(schedule.after(cursors[-1]))
         samples, counts = (feed.samples, [len(feed.samples.indices)]) if feed else schedule.samples(cursors[:-1])
-        ticket = self._crew.submit(Work(schedule, seed, samples, counts, feed))
+        ticket = self._crew.submit(Work(schedule, seed, samples, counts, feed, timeline() is not None))
         self._orders.append(_Order(request, cursors, ticket))
 
     def _learn(self, order: _Order, finished: Finished) -> None:
         batches = finished.batches
-        self._counts["slow_decodes"] += finished.slow_decodes
         self._doubtfully_upright |= finished.doubtfully_upright
-        for step, seconds in zip(self._plan.steps, finished.seconds, strict=True):
-            self._seconds[step] += seconds
         if (
             self._plan.mixes_samples
             or self._depth == 0
@@ -143,14 +148,15 @@ class Engine:
             min(int(affordable), limits.samples // schedule.batch_size, int(schedule.steps() * limits.part_of_epoch)), 1
         )
 
+    def _ready_batches(self) -> int:
+        ready = len(self._ready)
+        for order in tuple(self._orders):  # another thread may be asking
+            if order.ticket.is_made:
+                ready += len(order.cursors) - 1
+        return ready
+
     def stats(self) -> dict[str, Any]:
-        return {
-            **self._counts,
-            **self._crew.stats(),
-            "ready_batches": len(self._ready)
-            + sum(len(order.cursors) - 1 for order in list(self._orders) if order.ticket.done),
-            "steps": [{"name": label(step), "seconds": seconds} for step, seconds in self._seconds.items()],
-        }
+        return self._statistics.report(self._crew.stats() | {"ready_batches": self._ready_batches()})
 
     def stop(self) -> None:
         if not self.is_inherited:

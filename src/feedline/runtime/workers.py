@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from feedline.backends.meter import Doing
 from feedline.core.scratch import Scratch
 from feedline.core.tasks import Claims, Steps, Task
 
@@ -19,12 +20,13 @@ _JOIN_SECONDS = 5
 
 
 class Job:
-    def __init__(self, steps: Steps[Any], spent: Callable[[float], None]) -> None:
-        """`spent` is told the seconds of each stretch of work."""
+    def __init__(self, steps: Steps[Any], spent: Callable[..., None]) -> None:
+        """`spent` is told the seconds of each stretch of work, as it ends, and its kind."""
         self.steps, self.spent = steps, spent
         self.task: Task | None = Task(lambda _: None, Claims(1))  # so that even the first step runs on a worker
         self.seats, self.active, self.waits = 1, 0, 0
         self.for_readers = self.cancelled = self.done = False
+        self.starved = 0.0
         self.result: Any = None
         self.error: BaseException | None = None
 
@@ -54,6 +56,8 @@ class Workers:
         self._jobs: list[Job] = []
         self._threads: list[threading.Thread] = []
         self._slow_reads_left = 0
+        self._at_storage: list[Job] = []
+        self._idle, self._tallied = 0, 0.0
         self._stopped = False
         self._start(count, is_reader=False)
 
@@ -95,6 +99,7 @@ class Workers:
                 job.task.claims.cancel()
             if job in self._jobs:
                 self._jobs.remove(job)
+            self._back_from_storage(job)
             if job.active == 0:
                 _abandon(job)
 
@@ -126,8 +131,33 @@ class Workers:
                     job = next((job for job in open_jobs if job.task and job.task.reads_storage), open_jobs[0])
                     job.seats, job.active = job.seats - 1, job.active + 1
                     return job
-                (self._to_read if is_reader else self._to_compute).wait()
+                if is_reader:
+                    self._to_read.wait()
+                else:
+                    self._tally(+1)
+                    self._to_compute.wait()
+                    self._tally(-1)
         return None
+
+    def _tally(self, more_idle: int = 0) -> None:
+        """Charge the idle workers' time to the job that has awaited storage longest. Call it before either changes."""
+        if self._at_storage:
+            now = time.perf_counter()
+            self._at_storage[0].starved += self._idle * (now - self._tallied)
+            self._tallied = now
+        self._idle += more_idle
+
+    def _off_to_storage(self, job: Job) -> None:
+        if not self._at_storage:
+            self._tallied = time.perf_counter()
+        self._at_storage.append(job)
+
+    def _back_from_storage(self, job: Job) -> None:
+        if job in self._at_storage:
+            self._tally()
+            self._at_storage.remove(job)
+            job.spent(job.starved, Doing.STARVING)
+            job.starved = 0.0
 
     def _serve_one(self, is_reader: bool, scratch: Scratch) -> bool:
         job = self._take_seat(is_reader)
@@ -140,8 +170,9 @@ class Workers:
             job.error = error
             task.claims.cancel()
         waits = _storage_waits() - waits if task.reads_storage else 0
+        doing = Doing.READING_AHEAD if is_reader else Doing.READING if task.reads_storage else Doing.COMPUTING
         with self._lock:
-            job.spent(time.perf_counter() - started)
+            job.spent(time.perf_counter() - started, doing)
             job.seats, job.active = 0, job.active - 1
             job.waits += max(waits - 2, 0)  # two may be for the GIL
             if job.active == 0 and job.cancelled:
@@ -149,6 +180,7 @@ class Workers:
             if job.active > 0 or job.cancelled:
                 return True
             if task.reads_storage:
+                self._back_from_storage(job)
                 slow = job.waits > task.claims.count // 4
                 self._slow_reads_left = _PATIENCE if slow else max(self._slow_reads_left - 1, 0)
         self._advance(job)
@@ -157,6 +189,7 @@ class Workers:
     def _resume(self, job: Job | None) -> None:
         with self._lock:
             if job is not None and not job.cancelled:
+                self._back_from_storage(job)
                 job.for_readers, job.seats = False, 1
                 self._to_compute.notify()
 
@@ -170,7 +203,7 @@ class Workers:
         except BaseException as error:
             job.error = error
         with self._lock:
-            job.spent(time.perf_counter() - started)
+            job.spent(time.perf_counter() - started, Doing.PREPARING)
             job.task, job.waits = task, 0
             if job.cancelled:
                 _abandon(job)
@@ -179,9 +212,11 @@ class Workers:
                 self._jobs.remove(job)
                 self._finished.notify_all()
             elif task.after is not None:
+                self._off_to_storage(job)
                 waiting = weakref.ref(job)  # the job holds the future, and a cycle would keep its batch alive
                 task.after.add_done_callback(lambda _: self._resume(waiting()))
             elif task.reads_storage and self.reading_ahead and self._has_readers():
+                self._off_to_storage(job)
                 job.for_readers, job.seats = True, max(min(task.claims.count, _READERS), 1)
                 self._to_read.notify(job.seats)
             else:

@@ -19,6 +19,7 @@ class FeedlineWorker:
     @ray.method(concurrency_group="control")
     def open(self, blueprint: Blueprint, size: int, fingerprint: str, neighbours: int) -> Exception | None:
         """Returns what keeps it from working. `neighbours` is how many workers may share this machine's memory."""
+        self._address = ray.util.get_node_ip_address()
         try:
             self._assembly = assembly = blueprint.pipeline().assembly()
             if (assembly.size, assembly.fingerprint) != (size, fingerprint):
@@ -28,7 +29,7 @@ class FeedlineWorker:
                 )
             self._crew = assembly.start(Ranks(local_size=neighbours), is_sharded=True)
         except Exception as error:
-            error.add_note(f"This is from the Ray worker on {ray.util.get_node_ip_address()}.")
+            error.add_note(f"This is from the Ray worker on {self._address}.")
             return sendable(error)
         return None
 
@@ -46,6 +47,7 @@ class FeedlineWorker:
             raise
         for made in finished.batches:
             made.failure = made.failure and sendable(made.failure)
+        finished = finished._replace(place=f"Ray worker {os.getpid()} on {self._address}")
         return finished, crew.stats() | {"pid": os.getpid(), "node": ray.get_runtime_context().get_node_id()}
 
     @ray.method(concurrency_group="control")

@@ -22,6 +22,8 @@ class _Ticket:
     call: Any
     losses: int = 0
     done: bool = False
+    is_made: bool = False
+    """As far as was known when the last job was sent."""
 
 
 class RayCrew:
@@ -40,6 +42,8 @@ class RayCrew:
 
     def submit(self, work: Work) -> _Ticket:
         self._tickets.append(ticket := _Ticket(work, *self._send(work)))
+        for each in self._tickets:
+            each.is_made = self._team.has_finished(each.call)
         return ticket
 
     def _send(self, work: Work) -> tuple[Worker, Any]:

@@ -84,4 +84,4 @@ class RemotePipeline(Pipeline):
         blueprint = Blueprint.of(self, self._folder)
         connect()
         depth = self._terms.num_workers * self._options.prefetch_queue_depth
-        return Engine(assembly.plan, RayCrew(assembly, blueprint, self._terms), depth, assembly.feeder)
+        return Engine(assembly, self._options, RayCrew(assembly, blueprint, self._terms), depth)

@@ -79,6 +79,10 @@ class Team:
         self._unfinished[call] = worker
         return worker, call
 
+    def has_finished(self, call: Any) -> bool:
+        """As of the last `give`."""
+        return call not in self._unfinished
+
     def _ready(self) -> list[Worker]:
         """Waits for the first to be ready, but not for the others: the cluster may have no room for them."""
         unplaced_since, has_warned, timeout = time.monotonic(), False, 0.0
