@@ -216,7 +216,7 @@ class Pipeline:
     def _start_engine(self, ranks: Ranks, schedule: Schedule) -> Engine:
         assembly = self._assembled()
         crew = assembly.start(ranks, is_sharded=schedule.num_shards > 1)
-        return Engine(assembly.plan, crew, assembly.depth, assembly.feeder)
+        return Engine(assembly, self._options, crew, assembly.depth)
 
     def close(self) -> None:
         """Stop the threads and free the buffers and caches. Using the pipeline again carries on where it was."""
