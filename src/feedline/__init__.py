@@ -6,6 +6,7 @@ from feedline.core.ragged import Ragged
 from feedline.definition import pipeline_def
 from feedline.graph.node import Node
 from feedline.pipeline import Pipeline
+from feedline.runtime.trace import trace
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "recipes",
     "samplers",
     "tfrecord",
+    "trace",
     "types",
 ]
