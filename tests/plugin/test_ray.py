@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import json
 import os
 import pickle
 import random
@@ -15,13 +16,13 @@ import pytest
 ray = pytest.importorskip("ray")
 from ray.cluster_utils import Cluster
 
-from feedline import DataError, PipelineError, Ragged, fn, pipeline_def, samplers
+from feedline import DataError, PipelineError, Ragged, fn, pipeline_def, samplers, trace
 from feedline.graph.node import nodes_in
 from feedline.plugin.ray import RemotePipeline, as_stage, connect
 from feedline.plugin.ray.cluster import kept_local
 from tests.helpers import encode, picture, pillow_rgb, pipeline_of, write_files
 from tests.plugin.ray_support import PATIENCE, eventually, is_running, private_ray
-from tests.runtime.support import REPOSITORY, epochs, frozen, numbered, training, write_photos
+from tests.runtime.support import REPOSITORY, epochs, frozen, numbered, tracks_in, training, write_photos
 
 SIZE, BAD = 42, 17
 
@@ -94,6 +95,18 @@ def test_two_nodes_give_the_local_batches(pair):
     for _ in range(2):
         assert exactly(list(remote)) == exactly(list(local))
     assert [(str(error), error.index) for error in remote.errors] == [(str(local.errors[0]), BAD)]
+
+
+def test_the_verdict_and_the_trace_cover_the_workers(pair, tmp_path):
+    remote, _ = pair
+    with trace(tmp_path / "trace.json"):
+        for _ in range(3):
+            list(remote)
+    stats = json.loads(json.dumps(remote.stats()))
+    assert stats["limit"] and {"decoders.image", "python_function"} <= {cost["name"] for cost in stats["costs"]}
+    tracks = tracks_in(tmp_path / "trace.json")
+    assert len({group for group, name in tracks if "Ray worker" in group and name == "feedline-worker-0"}) == 2
+    eventually(lambda: remote.run() and remote.stats()["queue_depth"]["max"] > 0)
 
 
 def test_any_history_matches_the_local_one_with_bounded_work(pair):

@@ -1,6 +1,8 @@
 """Small pipelines and comparisons for the tests of order, runtime and caches."""
 
 import contextlib
+import itertools
+import json
 import os
 import tempfile
 import threading
@@ -47,6 +49,20 @@ def frozen(batches):
 
 def epochs(pipeline, count=2):
     return [frozen(pipeline) for _ in range(count)]
+
+
+def tracks_in(path):
+    """By group and name, each track's events."""
+    events = json.loads(path.read_text())["traceEvents"]
+    names = {(event["pid"], event.get("tid")): event["args"]["name"] for event in events if event["ph"] == "M"}
+    tracks = {}
+    for event in (event for event in events if event["ph"] != "M"):
+        assert event["ph"] in "XC" and isinstance(event["ts"], int) and event["ts"] >= 0
+        name = event["name"] if event["ph"] == "C" else names[event["pid"], event["tid"]]
+        tracks.setdefault((names[event["pid"], None], name), []).append(event)
+    for track in tracks.values():
+        assert all(first["ts"] + first.get("dur", 0) <= second["ts"] for first, second in itertools.pairwise(track))
+    return tracks
 
 
 def our_threads():

@@ -58,15 +58,14 @@ def profile(
 
 def _batches_of(pipeline: Pipeline) -> Iterator[Any]:
     """On through the epochs, until a source is used up."""
-    ends_in_a_row = 0
-    while ends_in_a_row < 2:
-        try:
-            batch = pipeline.run()
-        except StopIteration:
-            ends_in_a_row += 1
-        else:
-            ends_in_a_row = 0
-            yield batch
+    while True:
+        before = pipeline.cursor()
+        with contextlib.suppress(StopIteration):
+            while True:
+                yield pipeline.run()
+        if pipeline.cursor() == before:
+            return
+        pipeline.set_epoch(before.epoch + 1)
 
 
 def _run(pipeline: Pipeline, seconds: float | None, most: int | None, step: float) -> dict[str, Any]:

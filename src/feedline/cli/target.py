@@ -57,12 +57,16 @@ def load_pipeline(target: str, arguments: Sequence[str] = ()) -> Pipeline:
         found = names[name]
         if callable(found) and _pipeline_in(found) is None:
             found, texts = _called(found, name, texts)
+        _check_are_options(texts, name)
         if (pipeline := _pipeline_in(found)) is None:
             kind = type(found).__name__
-            raise click.ClickException(f"{target} gives a {kind}, not a Pipeline or a loader of one pipeline.")
-        if unknown := sorted(texts.keys() - OPTIONS):
-            raise click.UsageError(f"{unknown[0]!r} is not an argument of {name}, nor an option of a pipeline.")
+            raise click.ClickException(f"{target} gives a value of type {kind}, not a Pipeline or a loader of one.")
         return pipeline.variant(**{key: _value(text) for key, text in texts.items()}) if texts else pipeline
+
+
+def _check_are_options(texts: dict[str, str], name: str) -> None:
+    if unknown := sorted(texts.keys() - OPTIONS):
+        raise click.UsageError(f"{unknown[0]!r} is not an argument of {name}, nor an option of a pipeline.")
 
 
 def _split(argument: str) -> tuple[str, str]:
@@ -145,8 +149,9 @@ def _called(function: Callable[..., Any], name: str, texts: dict[str, str]) -> t
         for key, text in texts.items()
         if key in named or takes_any or (takes_options and key in OPTIONS)
     }
+    _check_are_options(rest := {key: text for key, text in texts.items() if key not in given}, name)
     try:
-        return function(**given), {key: text for key, text in texts.items() if key not in given}
+        return function(**given), rest
     except TypeError as error:
         missing = [key for key, each in named.items() if each.default is each.empty and key not in given]
         if not missing or "missing" not in str(error):
