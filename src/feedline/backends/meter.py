@@ -37,8 +37,8 @@ class Clocks(NamedTuple):
         """For all the samples: of each link without the decoder, and of the decoder."""
         count = self.links.shape[1]
         scale = count / len(range(0, count, self.every)) * 1e-9
-        links = [spent * scale for spent in self.links.sum(axis=1).tolist()]
-        decoder = 0.0 if self.decoder is None else int(self.decoder[:: self.every].sum()) * scale
+        links = [sum(link) * scale for link in self.links[:, :: self.every].tolist()]
+        decoder = 0.0 if self.decoder is None else sum(self.decoder[:: self.every].tolist()) * scale
         return [spent - decoder for spent in links[:1]] + links[1:], decoder
 
 

@@ -115,8 +115,8 @@ class Statistics:
         # The first jobs start at once, and share whatever is slow only the first time.
         self._is_steady = self._jobs > self._depth + 1 and self._batches > 0 and not finished.bill.is_distorted
         if self._is_steady:
-            self._steady.seconds += delay.served - self._served
             self._steady.add(finished, delay)
+            self._steady.seconds += delay.served - self._served
             self._served = delay.served
 
     def _record(self, events: Timeline, finished: Finished, delay: Delay) -> None:
