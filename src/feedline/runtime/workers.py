@@ -32,11 +32,13 @@ class Job:
 
 
 def _abandon(job: Job) -> None:
-    """Stop its requests, and release whichever jobs wait for them."""
+    """Stop its requests, and release whichever jobs wait for them.
+
+    No thread may be in the job: closing a generator that is running can crash CPython 3.11.
+    """
     if job.task is not None and job.task.after is not None:
         job.task.after.cancel()
-    with contextlib.suppress(ValueError):  # it is being advanced, and that thread will come here
-        job.steps.close()
+    job.steps.close()
 
 
 def _storage_waits() -> int:
@@ -183,6 +185,7 @@ class Workers:
                 self._back_from_storage(job)
                 slow = job.waits > task.claims.count // 4
                 self._slow_reads_left = _PATIENCE if slow else max(self._slow_reads_left - 1, 0)
+            job.active = 1  # this thread, while it advances the job
         self._advance(job)
         return True
 
@@ -204,7 +207,7 @@ class Workers:
             job.error = error
         with self._lock:
             job.spent(time.perf_counter() - started, Doing.PREPARING)
-            job.task, job.waits = task, 0
+            job.task, job.waits, job.active = task, 0, 0
             if job.cancelled:
                 _abandon(job)
             elif task is None:
