@@ -68,9 +68,9 @@ def test_a_slow_disk(small, monkeypatch, batch_size):
 
 
 def test_latency_that_read_ahead_hides_is_not_blamed(small, monkeypatch):
-    slow_down_reads(monkeypatch, 0.06)
-    images = fn.python_function(fn.readers.file(file_root=small)[1], function=lambda label: after(0.012, label))
-    stats = judged(pipeline_of(images, batch_size=16, num_threads=1), batches=8)
+    slow_down_reads(monkeypatch, 0.015)
+    images = fn.python_function(fn.readers.file(file_root=small)[1], function=lambda label: after(0.004, label))
+    stats = judged(pipeline_of(images, batch_size=64, num_threads=1), batches=8)
     assert stats["steps"][0]["batch_seconds"] > 0.9 and stats["limit"] == "operator"
 
 
