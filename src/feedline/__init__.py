@@ -7,6 +7,7 @@ from feedline.definition import pipeline_def
 from feedline.graph.node import Node
 from feedline.pipeline import Pipeline
 from feedline.runtime.results import Results
+from feedline.runtime.trace import trace
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,5 +27,6 @@ __all__ = [
     "recipes",
     "samplers",
     "tfrecord",
+    "trace",
     "types",
 ]

@@ -29,6 +29,7 @@ JOB = record_type(
     mixer=np.int64,  # 0, or a 3×4 float32 colour matrix that comes before those
     target=np.int64,
     window=(np.int64, 4),  # what the kernel lacked of an UNDECODED picture, as stored
+    decoding=np.int64,  # the nanoseconds that it took
 )
 PASS = record_type(
     item=np.int64,  # the size of a source value: 1 for uint8, 4 for float32
