@@ -5,11 +5,14 @@ import copy
 import functools
 import hashlib
 import inspect
+import itertools
 import logging
 import pickle
-from collections.abc import Callable
+import platform
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
@@ -20,6 +23,24 @@ from numba.core import caching, codegen, compiler, compiler_lock, registry
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CPU_FEATURES: str = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+
+
+class Cpu(NamedTuple):
+    """As LLVM names it."""
+
+    name: str
+    features: str
+
+
+THIS_CPU = Cpu(numba.config.CPU_NAME or llvm.get_host_cpu_name(), CPU_FEATURES)
+COMMON_CPU = (
+    Cpu("x86-64-v3", "+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+popcnt,+sse4.2,+xsave")
+    if platform.machine() == "x86_64"
+    else None
+)
+"""`feedline warmup` compiles for this too, since an image is seldom run on the CPU that built it."""
+KERNELS: list[Any] = []
+"""All that have been defined."""
 
 _PACKAGE = Path(__file__).parent.parent
 _FOLDERS_WITH_CALLEES = ("core", "annotations", "caches", "codecs", "sources", "plan", "backends")
@@ -128,23 +149,20 @@ def _announce_compiling() -> None:
     logging.getLogger("feedline").warning("Feedline is compiling its kernels for this CPU; later runs reuse them.")
 
 
-class _KeyedOnAllKernels:
-    """Numba looks for edits in a function's own file only, and lets unlike CPUs race for one file name."""
-
-    _py_file: str
-
-    def get_source_stamp(self) -> bytes:
-        return hashlib.sha256(_callee_digest() + Path(self._py_file).read_bytes()).digest()
-
-    def get_disambiguator(self) -> str:
-        return hashlib.sha256(f"{numba.config.CPU_NAME}{CPU_FEATURES}".encode()).hexdigest()[:8]
+def _runnable_cpus() -> list[Cpu]:
+    """Whose machine code may be loaded, the best first. One that the user has named is the only one."""
+    is_named = numba.config.CPU_NAME is not None or numba.config.CPU_FEATURES is not None
+    if is_named or COMMON_CPU is None or not {*COMMON_CPU.features.split(",")} <= {*CPU_FEATURES.split(",")}:
+        return [THIS_CPU]
+    return [THIS_CPU, COMMON_CPU]
 
 
-class _CacheFiles(caching.CompileResultCacheImpl):
-    _locator_classes = tuple(
-        type(place.__name__, (_KeyedOnAllKernels, place), {})
-        for place in (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, caching.UserWideCacheLocator)
-    )
+def _folders(function: Callable[..., Any]) -> Iterator[tuple[str, bool]]:
+    """Numba's places for a function's machine code, the best first, and whether each can be written to."""
+    for kind in (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, caching.UserWideCacheLocator):
+        if numba.config.CACHE_DIR or kind is not caching.UserProvidedCacheLocator:
+            file = inspect.getfile(function)
+            yield kind(function, file).get_cache_path(), kind.from_function(function, file) is not None
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):
@@ -152,6 +170,12 @@ class _CheckedFiles(caching.IndexDataCacheFile):
 
     def _seal(self, data: bytes) -> bytes:
         return hashlib.sha256(self._source_stamp + data).digest()
+
+    def _load_index(self) -> Any:
+        try:
+            return super()._load_index()
+        except Exception:  # then the next to be saved replaces it
+            return {}
 
     def _save_data(self, name: str, compiled: Any) -> None:
         data = self._dump(compiled)
@@ -162,36 +186,63 @@ class _CheckedFiles(caching.IndexDataCacheFile):
         return pickle.loads(data) if seal == self._seal(data) else None
 
 
-class _KernelCache(caching.FunctionCache):
-    """A damaged cache or a full disk costs a compilation, not the run."""
+class _KernelCache(caching.NullCache):
+    """It writes to the first folder that it can, and reads that one and those that are read-only.
 
-    _impl_class = _CacheFiles
+    A damaged cache or a full disk costs a compilation, not the run.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+        self._function = function
+        # Now, so that a later edit cannot be taken for the source of what was imported. Numba would look at one file.
+        self._stamp = hashlib.sha256(_callee_digest() + Path(inspect.getfile(function)).read_bytes()).digest()
+
+    @functools.cached_property
+    def _places(self) -> tuple[str | None, list[str]]:
+        folders = dict(_folders(self._function))
+        own = next((folder for folder, is_writable in folders.items() if is_writable), None)
+        return own, [folder for folder, is_writable in folders.items() if folder == own or not is_writable]
+
+    def _files(self, folder: str, cpu: Cpu) -> _CheckedFiles:
+        """Numba lets unlike CPUs race for one file name."""
+        tag = hashlib.sha256(f"{platform.machine()} {cpu.name} {cpu.features}".encode()).hexdigest()[:8]
+        name = f"{self._function.__module__.rpartition('.')[2]}.{self._function.__name__}"
+        return _CheckedFiles(folder, f"{name}-{tag}.{sys.implementation.cache_tag}", self._stamp)
+
+    def _found(self, signature: Any) -> Iterator[tuple[str, Any]]:
+        for cpu, folder in itertools.product(_runnable_cpus(), self._places[1]):
+            with contextlib.suppress(Exception):
+                if (code := self._files(folder, cpu).load(tuple(signature))) is not None:
+                    yield folder, code
+
+    def folder_of(self, signature: Any) -> str | None:
+        return next((folder for folder, _ in self._found(signature)), None)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            compiled = super().load_overload(signature, context)
-        except Exception:
-            compiled = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        if compiled is None:
-            _announce_compiling()
-        return compiled
+        context.refresh()
+        for _, code in self._found(signature):
+            with contextlib.suppress(Exception):
+                return compiler.CompileResult._rebuild(context, *code)
+        _announce_compiling()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(signature, compiled)
+        if (folder := self._places[0]) is not None and not compiled.library.has_dynamic_globals:
+            with contextlib.suppress(OSError):
+                self._files(folder, THIS_CPU).save(tuple(signature), compiled._reduce())
 
 
 def _cached(dispatcher: Any) -> Any:
-    with contextlib.suppress(RuntimeError):  # no writable folder anywhere
+    KERNELS.append(dispatcher)
+    with contextlib.suppress(OSError):  # it has no source file
         dispatcher._cache = _KernelCache(dispatcher.py_func)
     return dispatcher
+
+
+def keep(function: Any, signature: tuple[Any, ...]) -> str | None:
+    """Compile a kernel unless that has been done. Returns the folder that holds it, if one does."""
+    function.compile(signature)
+    return function._cache.folder_of(signature)
 
 
 def prepare(function: Any) -> None:
