@@ -1,0 +1,121 @@
+"""A pipeline's next samples as a sheet, with a row for each stage."""
+
+import os
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from feedline.core.errors import PipelineError
+from feedline.graph.arguments import whole_number
+from feedline.graph.node import Node, nodes_in
+from feedline.previewing.levels import MOST_FRAMES, Levels, frames_of
+from feedline.previewing.sampling import Sampled, sample
+from feedline.previewing.sheet import Cell, Row, lettering, sheet
+from feedline.previewing.stages import Outputs, Stage, is_readers_label, layout_of, stages_of
+from feedline.previewing.tiles import tile
+from feedline.runtime.assembly import Assembly
+from feedline.runtime.engine import Request
+from feedline.runtime.options import Options
+from feedline.sources.source import Source
+
+SAMPLES = 6
+_MOST_SAMPLES = 64
+_SOFTENING = ("mixup", "cutmix", "ricap", "one_hot")
+
+
+def _name(label: int, names: list[str]) -> str:
+    return (names[label] if 0 <= label < len(names) else "") or str(label)
+
+
+def _label_output(outputs: Outputs, source: Source | None) -> Node | None:
+    """The one that has a class number, or a share for each class."""
+    if source is not None and source.categories is not None:  # its only single number is an id
+        return None
+    named = (
+        [node for key, node in outputs.items() if key in ("label", "labels")] if isinstance(outputs, dict) else outputs
+    )
+    return next((node for node in named if _is_class(node) or _is_soft(node)), None)
+
+
+def _is_class(node: Node) -> bool:
+    return node.spec.dtype.kind in "iu" and node.spec.shape in ((), (1,)) and not node.call.name.startswith("sample.")
+
+
+def _is_soft(node: Node) -> bool:
+    return node.call.name in _SOFTENING and len(node.spec.shape) == 1
+
+
+def _label_text(node: Node, value: np.ndarray, names: list[str]) -> str:
+    if _is_class(node):
+        return _name(int(np.asarray(value).item()), names)
+    most = [label for label in np.argsort(-value, kind="stable")[:2].tolist() if value[label] >= 0.005]
+    return ", ".join(f"{_name(label, names)} {value[label]:.0%}" for label in most)
+
+
+def _names_for(labels: Node, names: list[str]) -> list[str]:
+    return names if is_readers_label(labels) else []
+
+
+def _tiles(stage: Stage, frames: list[np.ndarray], values: dict[str, Any], names: list[str]) -> list[Image.Image]:
+    """Of one sample, whose annotations are `values`."""
+    marks, labels = {kind: (node.spec, values[kind]) for kind, node in stage.marks.items()}, []
+    if "mask" in marks:
+        spec, mask = marks["mask"]
+        marks["mask"] = spec, frames_of(mask, spec.layout or "HWC"[: mask.ndim])[0][..., 0]
+    if "labels" in marks:
+        known = _names_for(stage.marks["labels"], names)
+        labels = [(label, lettering(_name(label, known))) for label in values["labels"].tolist()]
+    return [tile(frame, marks, labels) for frame in frames]
+
+
+def _row(stage: Stage, sampled: Sampled, names: list[str], label: Node | None) -> Row:
+    spec, layout = stage.picture.spec, layout_of(stage.picture.spec)
+    pictures = sampled.values[stage.picture.key]
+    frames = [frames_of(picture, layout) for picture in pictures]
+    levels, cells = Levels(stage.picture, [frame for some in frames for frame in some]), []
+    for column, (picture, own) in enumerate(zip(pictures, frames, strict=True)):
+        extents = dict(zip(layout, picture.shape, strict=True))
+        captions = [f"{extents['W']}×{extents['H']}" + (f", {extents['F']} frames" if "F" in extents else "")]
+        if stage.is_output and label is not None:
+            captions.append(_label_text(label, sampled.values[label.key][column], _names_for(label, names)))
+        values = {kind: sampled.values[node.key][column] for kind, node in stage.marks.items()}
+        cells.append(Cell(_tiles(stage, [*map(levels.shown, own)], values, names), captions))
+    call = stage.picture.op.call
+    remarks = [f"{os.path.basename(call.file)}:{call.line}", f"{spec.dtype.name} {layout}", levels.remark]
+    return Row(stage.title, [*filter(None, remarks)], cells, stage.is_output)
+
+
+def _heading(index: int, source: Source | None) -> list[str]:
+    if source is None:
+        return [f"sample {index}"]
+    labels = source.all_labels() if source.class_names else None
+    return [
+        os.path.basename(source.name(index)),
+        *([] if labels is None else [_name(labels[index], source.class_names or [])]),
+    ]
+
+
+def preview(outputs: Outputs, assembly: Assembly, request: Request, options: Options, count: int | None) -> Image.Image:
+    """It must be the request that the pipeline's feeder is at."""
+    if not (stages := stages_of(outputs)):
+        raise PipelineError("This pipeline makes no pictures to show. Decode its images, or give its arrays a layout.")
+    if count is None:
+        count = SAMPLES // MOST_FRAMES if any("F" in stage.picture.spec.layout for stage in stages) else SAMPLES
+    elif whole_number("samples", count, 1) > _MOST_SAMPLES:
+        raise PipelineError(f"A sheet has room for {_MOST_SAMPLES} samples, not {count}.")
+    sampled = sample(assembly, request, options, nodes_in([[stage.picture, stage.marks] for stage in stages]), count)
+    source = next(iter(assembly.sources.values()), None)
+    names = next((each.class_names for each in assembly.sources.values() if each.class_names), [])
+    label = _label_output(outputs, source)
+    headings = [_heading(index, source) for index in sampled.samples.indices.tolist()]
+    return sheet(headings, [_row(stage, sampled, names, label) for stage in stages])
+
+
+def save_sheet(picture: Image.Image, path: str | os.PathLike[str] | None) -> Image.Image:
+    """In the format that the extension names."""
+    if path is not None:
+        if Image.registered_extensions().get(os.path.splitext(path)[1].lower()) not in Image.SAVE:
+            raise PipelineError(f"{path} does not end as a picture's name does. Try .png or .jpg.")
+        picture.save(path)
+    return picture

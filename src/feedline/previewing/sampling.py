@@ -1,0 +1,76 @@
+"""Make the first samples of a pipeline's next batch, on the calling thread and apart from its engine."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+from feedline.backends.executor import Resources
+from feedline.caches.budget import Caches
+from feedline.core.buffers import BufferPool
+from feedline.core.errors import PipelineError
+from feedline.core.tasks import run_here
+from feedline.graph.node import Call, Node, ops_behind
+from feedline.graph.params import batch_wide
+from feedline.graph.spec import PLACEMENT
+from feedline.graph.tracing import making
+from feedline.order.schedule import Samples
+from feedline.plan.planner import Plan
+from feedline.runtime.assembly import Assembly
+from feedline.runtime.batches import BatchMaker, Made, OnError
+from feedline.runtime.engine import Request
+from feedline.runtime.options import Options
+
+
+def _first(samples: Samples, count: int) -> Samples:
+    return Samples(samples.epoch, *(rows[:count] for rows in samples[1:]))
+
+
+@dataclasses.dataclass
+class Sampled:
+    samples: Samples
+    values: dict[int, list[Any]]
+    """Each node's samples, by its key."""
+
+
+class _Maker:
+    def __init__(self, assembly: Assembly, request: Request, fuse: bool) -> None:
+        self._assembly, self._request, self._fuse = assembly, request, fuse
+        schedule, cursor, _ = request
+        # The feeder keeps what it pulls, for the batch that is really made.
+        self._feed = assembly.feeder.at(schedule, cursor) if assembly.feeder.supplies else None
+        if self._feed is not None and (self._feed.failure or self._feed.is_end):
+            raise self._feed.failure or PipelineError("The external source is at its end, so there is nothing to show.")
+        self.batch = self._feed.samples if self._feed else schedule.samples([cursor])[0]
+
+    def make(self, nodes: Iterable[Node], samples: Samples, on_error: OnError) -> Made:
+        plan, sources = Plan(tuple(nodes), self._fuse), self._assembly.sources
+        plan.stream_numbers = self._assembly.plan.stream_numbers  # a part of the graph would be numbered otherwise
+        resources = Resources(plan, sources, sources, Caches("none", None, 0, "", 0, False), BufferPool())
+        maker = BatchMaker(resources, self._request.seed, self._request.schedule, on_error, self._feed)
+        (made,) = run_here(maker.make(samples, [len(samples.indices)]))
+        return made
+
+
+def _outputs_of(made: Made) -> list[Any]:
+    if made.failure is not None:
+        raise made.failure
+    return made.outputs
+
+
+def sample(assembly: Assembly, request: Request, options: Options, nodes: Iterable[Node], count: int) -> Sampled:
+    """The outputs come from the pipeline's own passes. `nodes` need a second run, since keeping them splits those."""
+    maker, plan = _Maker(assembly, request, options.fuse), assembly.plan
+    with making(Call("preview", {}, "", 0)):
+        own = [*plan.outputs, batch_wide(PLACEMENT, lambda context: context.samples)]
+    made = maker.make(own, maker.batch if plan.mixes_samples else _first(maker.batch, count), "raise")
+    if made.failure is not None and options.on_error != "raise":  # what stands in depends on the whole batch
+        made = maker.make(own, maker.batch, options.on_error)
+    *outputs, samples = _outputs_of(made)
+    values = {node.key: list(batch[:count]) for node, batch in zip(plan.outputs, outputs, strict=True)}
+    others = {node.key: node for node in nodes if node.key not in values}.values()
+    mixed = {node.key for node in others if any(op.mixes_samples for op in ops_behind([node]))}
+    for is_mixed, rows in ((False, _first(samples, count)), (True, samples)):
+        if group := [node for node in others if (node.key in mixed) == is_mixed]:
+            batches = _outputs_of(maker.make(group, rows, "raise"))
+            values |= {node.key: list(batch[:count]) for node, batch in zip(group, batches, strict=True)}
+    return Sampled(_first(samples, count), values)
