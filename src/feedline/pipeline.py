@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import json
 import os
 import secrets
@@ -11,6 +12,8 @@ import weakref
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+
+from PIL import Image
 
 from feedline.core.errors import DataError, PipelineError, StateError
 from feedline.graph.arguments import whole_number
@@ -22,6 +25,8 @@ from feedline.order.progress import Progress
 from feedline.order.schedule import Cursor, Schedule
 from feedline.order.state import State
 from feedline.plan.planner import Plan
+from feedline.previewing.notebook import as_html
+from feedline.previewing.preview import preview, save_sheet
 from feedline.runtime import options as pipeline_options
 from feedline.runtime.assembly import Assembly
 from feedline.runtime.bad_samples import BadSampleLog
@@ -277,6 +282,25 @@ class Pipeline:
     def explain(self) -> str:
         """The steps that make a batch, one a line, with the operators that each pass fuses."""
         return self._plan().explain()
+
+    def preview(self, path: str | os.PathLike[str] | None = None, samples: int | None = None) -> Image.Image:
+        """A sheet of the next batch's first samples at each stage, saved to any `path`. Nothing is used up."""
+        with self._lock:
+            assembly, schedule = self._assembled(), self._schedule()
+            request = Request(schedule, schedule.settle(self._progress.cursor), self._seed)
+            if assembly.feeder.supplies and assembly.feeder.move_to(schedule, request.cursor):
+                self.close()  # the batches under way were made of inputs that have now been given back
+            return save_sheet(preview(self._graph(), assembly, request, self._options, samples), path)
+
+    def _repr_html_(self) -> str:
+        def twin() -> Pipeline:  # so that being displayed does not build this one, or wait for its lock
+            other = Pipeline(**dataclasses.asdict(self._options))
+            other._go_on_from(self)
+            other._sources, other._schedule_in_use = dict(self._sources), self._schedule_in_use
+            return other
+
+        shown = functools.cache(twin)
+        return as_html(self._graph, lambda: shown().explain(), lambda: shown().preview())
 
     def stats(self) -> dict[str, Any]:
         """Counts and times since the threads were started."""
