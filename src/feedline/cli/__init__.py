@@ -6,8 +6,11 @@ import click
 
 from feedline import FeedlineError, __version__
 from feedline.cli.bench import bench
+from feedline.cli.check import check
 from feedline.cli.demo import demo
 from feedline.cli.index import index
+from feedline.cli.preview import preview
+from feedline.cli.warmup import warmup
 
 
 class _Commands(click.Group):
@@ -18,7 +21,11 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, commands=[demo, bench, index], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=[demo, preview, check, bench, index, warmup],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="feedline")
 def main() -> None:
     """Fast, repeatable loading and augmentation of vision data."""

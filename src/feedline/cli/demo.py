@@ -8,10 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from feedline.cli.workload import imagenet, images_per_second
-from feedline.recipes.common import MEAN, STD
 
 _CLASSES = {"triangle": 3, "square": 4, "hexagon": 6}
-_PICTURES_A_CLASS, _COLUMNS, _ROWS = 64, 8, 4
+_PICTURES_A_CLASS, _COLUMNS = 64, 8
 
 
 def _draw_sample(name: str, random: np.random.Generator) -> Image.Image:
@@ -36,25 +35,21 @@ def make_samples(root: Path) -> None:
             _draw_sample(name, random).save(root / name / f"{number:03}.jpg", quality=90)
 
 
-def _contact_sheet(batch: np.ndarray) -> Image.Image:
-    pixels = np.rint(batch[: _ROWS * _COLUMNS].transpose(0, 2, 3, 1) * STD + MEAN).clip(0, 255).astype(np.uint8)
-    framed = np.pad(pixels, ((0, 0), (2, 2), (2, 2), (0, 0)), constant_values=255)
-    return Image.fromarray(np.vstack([np.hstack(list(row)) for row in np.split(framed, _ROWS)]))
-
-
 @click.command()
 @click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), default="feedline-demo.png", show_default=True
 )
 def demo(output: Path) -> None:
-    """Make a small sample set, run the training pipeline on it, and save a batch as a PNG picture."""
+    """Make a small sample set, run the training pipeline on it, and save its stages as a PNG picture."""
     with tempfile.TemporaryDirectory(prefix="feedline-demo-") as folder:
         make_samples(Path(folder))
         pipeline = imagenet(Path(folder), batch_size=64, seed=0)
         click.echo(
             f"Made {pipeline.epoch_size()} sample JPEGs of {len(_CLASSES)} classes. The plan:\n{pipeline.explain()}"
         )
-        _contact_sheet(pipeline.run()[0]).save(output, "PNG")
+        pipeline.preview(samples=_COLUMNS).save(output, "PNG")
         rate = images_per_second(pipeline, seconds=2)
-        click.echo(f"{rate:,.0f} images/s on {pipeline.stats()['threads']} thread(s). A batch is pictured in {output}")
+        click.echo(
+            f"{rate:,.0f} images/s on {pipeline.stats()['threads']} thread(s). Its stages are pictured in {output}"
+        )
         pipeline.close()
