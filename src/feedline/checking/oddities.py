@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 
 from feedline.checking.report import Note
 from feedline.codecs.images import EncodedImages
 from feedline.codecs.pillow import PillowImage
+from feedline.codecs.png import PlainPng
 
 _JPEG_FORMATS = ("JPEG", "MPO")
 
@@ -32,7 +32,7 @@ def _fails_in_16_bits(data: bytes) -> bool:
     return False
 
 
-def describe(data: bytes, may_be_deep: bool = True) -> Description:
+def describe(data: bytes) -> Description:
     try:
         image = Image.open(io.BytesIO(data))
     except Exception:
@@ -44,12 +44,12 @@ def describe(data: bytes, may_be_deep: bool = True) -> Description:
         Note.GREY: not is_palette and Image.getmodebase(image.mode) == "L",
         Note.PALETTE: is_palette,
         Note.ALPHA: image.has_transparency_data,
-        Note.DEEP: is_deep or (may_be_deep and not is_jpeg and _fails_in_16_bits(data)),
+        Note.DEEP: is_deep or (not is_jpeg and _fails_in_16_bits(data)),
         Note.PROGRESSIVE: is_jpeg and bool(image.info.get("progressive")),
         Note.UNUSUAL_JPEG: is_jpeg,
         Note.SEVERAL_FRAMES: not is_jpeg and _has_frames(image),
     }
-    return Description("JPEG" if is_jpeg else str(image.format), tuple(note for note, holds in found.items() if holds))
+    return Description("JPEG" if is_jpeg else str(image.format), _holding(found))
 
 
 def _has_frames(image: Image.Image) -> bool:
@@ -59,17 +59,19 @@ def _has_frames(image: Image.Image) -> bool:
         return True
 
 
+def _holding(found: dict[Note, bool]) -> tuple[Note, ...]:
+    return tuple(note for note, holds in found.items() if holds)
+
+
 def describe_all(images: EncodedImages) -> Iterator[Description]:
-    """Our own decoder has already read most JPEGs' headers."""
-    grey, progressive = (
-        (images.headers["channels"] == 1).tolist(),
-        images.headers["progressive"].astype(np.bool_).tolist(),
-    )
-    for row in range(len(grey)):
-        if row in images.opened:
-            yield describe(images.files[row], isinstance(images.opened[row], PillowImage))
+    """Our own decoders have already read the commonest headers, and Pillow's would cost more than a small picture."""
+    for row, (channels, progressive) in enumerate(images.headers[["channels", "progressive"]].tolist()):
+        if (opened := images.opened.get(row)) is None:
+            yield Description("JPEG", _holding({Note.GREY: channels == 1, Note.PROGRESSIVE: progressive}))
+        elif isinstance(opened, PlainPng) and b"tRNS" not in images.files[row]:
+            yield Description("PNG", _holding({Note.GREY: channels == 1, Note.ALPHA: opened.step != channels}))
         else:
-            yield Description("JPEG", (Note.GREY,) * grey[row] + (Note.PROGRESSIVE,) * progressive[row])
+            yield describe(images.files[row])
 
 
 def format_named(name: str) -> str | None:
