@@ -6,9 +6,12 @@ import click
 
 from feedline import FeedlineError, __version__
 from feedline.cli.bench import bench
+from feedline.cli.check import check
 from feedline.cli.demo import demo
 from feedline.cli.index import index
+from feedline.cli.preview import preview
 from feedline.cli.profile import profile
+from feedline.cli.warmup import warmup
 
 
 class _Commands(click.Group):
@@ -20,7 +23,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[demo, bench, index, profile], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[demo, preview, check, profile, bench, index, warmup],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="feedline")
 def main() -> None:
