@@ -14,6 +14,10 @@ TABLE = np.random.default_rng(0).permutation(256).astype(np.uint8)
 BOX, GAUSSIAN, SIGMA, MEDIAN, MORPHOLOGY = 3, 7, 1.5, 3, 3
 DEVIATION, QUALITY, CLASSES = 12, 50, 1000
 HOLE = (40, 30, 90, 120)  # top, left, height, width
+CORNER, MARGIN, MULTIPLE, SIDE = (40, 30), 32, 128, 224
+SCALES, CENTRES = (0.1, 2.0), (0.25, 0.75)
+PERSON = (0.2, 0.2, 0.8, 0.8)
+"""A relative box, which the usual padding of 1.25 grows to the middle `part`."""
 
 
 def perspective(width: int) -> np.ndarray:
@@ -28,3 +32,12 @@ def maps(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 def part(height: int, width: int) -> tuple[int, int]:
     """The size to crop or resize to."""
     return height * 3 // 4, width * 3 // 4
+
+
+def half(height: int, width: int) -> tuple[int, int]:
+    return height // 2, width // 2
+
+
+def wide(height: int, width: int) -> tuple[int, int]:
+    """As high as `part`, and wider than the picture."""
+    return part(height, width)[0], width + MARGIN

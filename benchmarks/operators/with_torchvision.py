@@ -15,7 +15,14 @@ from benchmarks.operators import settings as the
 
 _LINEAR = v2.InterpolationMode.BILINEAR
 _MIXERS = {"mixup": v2.MixUp(num_classes=the.CLASSES), "cutmix": v2.CutMix(num_classes=the.CLASSES)}
-_TENSORS_ONLY = ("crop_mirror_normalize", "erase", "random_erasing", "noise.gaussian")
+_TENSORS_ONLY = (
+    "crop_mirror_normalize",
+    "erase",
+    "random_erasing",
+    "noise.gaussian",
+    "normalize",
+    "per_image_standardization",
+)
 
 
 def _perspective(image: Any) -> Any:
@@ -23,9 +30,33 @@ def _perspective(image: Any) -> Any:
     return functional.perspective(image, None, None, _LINEAR, coefficients=coefficients)
 
 
-def _cropped(image: Any) -> Any:
-    window = functional.center_crop(image, the.part(*functional.get_size(image)))
-    return window.clone() if isinstance(window, torch.Tensor) else window  # a view would be no batch
+def _copied(window: Any) -> Any:
+    return window.clone() if isinstance(window, torch.Tensor) and window._base is not None else window  # no views
+
+
+def _centre(image: Any, size: Callable[..., tuple[int, int]] = the.part) -> Any:
+    return _copied(functional.center_crop(image, size(*functional.get_size(image))))
+
+
+def _resized(image: Any) -> Any:
+    return functional.resize(image, the.part(*functional.get_size(image)))
+
+
+def _person(image: Any) -> Any:
+    size = functional.get_size(image)
+    return functional.resized_crop(image, size[0] // 8, size[1] // 8, *the.part(*size), the.half(*size))
+
+
+@functools.cache
+def _jitterer(height: int, width: int) -> v2.Transform:
+    crop = v2.RandomCrop((height, width), pad_if_needed=True)
+    return v2.Compose([v2.ScaleJitter((width, height), the.SCALES), crop])
+
+
+def _standardised(image: torch.Tensor, axes: tuple[int, ...]) -> torch.Tensor:
+    values = image.float()
+    values -= values.mean(axes, keepdim=True)
+    return values.div_(values.square().mean(axes, keepdim=True).sqrt())
 
 
 OPERATORS: dict[str, Callable[..., Any]] = _MIXERS | {
@@ -35,8 +66,8 @@ OPERATORS: dict[str, Callable[..., Any]] = _MIXERS | {
     "channel_permute": lambda x: functional.permute_channels(x, [2, 1, 0]),
     "color_jitter": v2.ColorJitter(**the.JITTER),
     "contrast": lambda x: functional.adjust_contrast(x, the.GAIN),
-    "crop": _cropped,
     "crop_mirror_normalize": lambda x: functional.normalize(functional.hflip(x).float(), MEAN, STD, inplace=True),
+    "crop_or_pad": lambda x: _centre(x, the.wide),
     "elastic": v2.ElasticTransform(),
     "equalize": functional.equalize,
     "erase": lambda x: functional.erase(x, *the.HOLE, torch.zeros(1)),
@@ -45,21 +76,30 @@ OPERATORS: dict[str, Callable[..., Any]] = _MIXERS | {
     "gaussian_blur": lambda x: functional.gaussian_blur(x, the.GAUSSIAN, the.SIGMA),
     "grayscale": functional.rgb_to_grayscale,
     "hue": lambda x: functional.adjust_hue(x, the.HUE / 360),
+    "instance_crop": _person,
     "invert": functional.invert,
     "jpeg_compression_distortion": lambda x: functional.jpeg(x, the.QUALITY),
+    "large_scale_jitter": lambda x: _copied(_jitterer(*functional.get_size(x))(x)),
+    "letterbox": lambda x: functional.center_crop(_resized(x), the.wide(*functional.get_size(x))),
     "noise.gaussian": lambda x: functional.gaussian_noise(x, sigma=the.DEVIATION / 255),
-    "pad": lambda x: functional.pad(x, [0, 0, 32, 32]),
+    "normalize": lambda x: _standardised(x, (1, 2)),
+    "pad": lambda x: functional.pad(x, [0, 0, the.MARGIN, the.MARGIN]),
+    "pad_to_multiple": lambda x: functional.pad(x, [0, 0, *(-n % the.MULTIPLE for n in functional.get_size(x)[::-1])]),
+    "per_image_standardization": lambda x: _standardised(x, (0, 1, 2)),
     "posterize": lambda x: functional.posterize(x, the.BITS),
     "rand_augment": v2.RandAugment(),
     "random_erasing": v2.RandomErasing(p=1),
-    "resize": lambda x: functional.resize(x, the.part(*functional.get_size(x))),
+    "random_resized_crop": v2.RandomResizedCrop(the.SIDE),
+    "resize": _resized,
     "rotate": lambda x: functional.rotate(x, the.ANGLE, _LINEAR),
     "saturation": lambda x: functional.adjust_saturation(x, the.GAIN),
     "sharpness": lambda x: functional.adjust_sharpness(x, 2),
+    "slice": lambda x: _copied(functional.crop(x, *the.CORNER, *the.part(*functional.get_size(x)))),
     "solarize": lambda x: functional.solarize(x, the.THRESHOLD),
     "trivial_augment": v2.TrivialAugmentWide(),
     "warp_affine": lambda x: functional.affine(x, 7, [-5, 12], 1.02, [3, 0], _LINEAR),
     "warp_perspective": _perspective,
+    **dict.fromkeys(["center_crop", "crop"], _centre),
 }
 
 
