@@ -51,5 +51,10 @@ def reserve(arena: Record, size: int) -> int:
 
 
 @inline
+def is_scratch(arena: Record, address: int) -> bool:
+    return arena.start <= address < arena.start + arena.capacity
+
+
+@inline
 def overflowed(arena: Record) -> bool:
     return arena.used > arena.capacity

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from feedline.backends.cpu.copying import repeat_bytes
+from feedline.backends.cpu.outflow import Outflow, begin_row, finish_row, reserve_outflow, rows_ahead
 from feedline.core.jit import inline, kernel
 from feedline.core.lanes import load_u8x16, load_u8x32, shuffler, store
 from feedline.core.memory import Record, copy_bytes, load_u8, prefetch, record_reader, record_type, store_8
@@ -22,6 +23,7 @@ MOVE = record_type(
     pixel=np.int64,  # its bytes in each plane
     planes=np.int64,
     fill=np.int64,
+    is_large=np.int64,
 )
 _move_at = record_reader(MOVE)
 
@@ -75,25 +77,29 @@ def _mirror(source: int, target: int, size: int, pixel: int, ahead: int) -> None
 
 
 @inline
-def _move_plane(job: Record, rows: Record, columns: Record, source: int, target: int, fill: int) -> None:
-    pixel = job.pixel
-    row, left, shown = columns.length * pixel, columns.before * pixel, columns.count * pixel
-    start = source + min(columns.first, columns.first + columns.direction * (columns.count - 1)) * pixel
-    ahead = rows.direction * (2048 // max(shown, 1) + 1) * job.width * pixel
+def _move_plane(job: Record, plane: int, source: int, out: Outflow, fill: int) -> None:
+    geometry, pixel, stride = geometry_at(job.geometry, 0), job.pixel, job.width * job.pixel
+    rows, columns = geometry.rows, geometry.columns
+    left, shown = columns.before * pixel, columns.count * pixel
+    start = source + plane * job.height * stride
+    start += min(columns.first, columns.first + columns.direction * (columns.count - 1)) * pixel
+    ahead = rows.direction * rows_ahead(shown) * stride
     for y in range(rows.length):
-        line = target + y * row
+        line = begin_row(out, plane * rows.length + y)
         if shown == 0 or not 0 <= y - rows.before < rows.count:
-            copy_bytes(line, fill, row)
+            copy_bytes(line, fill, out.row)
+            finish_row(out, plane * rows.length + y, fill)
             continue
-        pixels = start + (rows.first + rows.direction * (y - rows.before)) * job.width * pixel
+        pixels = start + (rows.first + rows.direction * (y - rows.before)) * stride
         if left > 0:
             copy_bytes(line, fill, left)
         if columns.direction > 0:
             copy_bytes(line + left, pixels, shown)
         else:
             _mirror(pixels, line + left, shown, pixel, pixels + ahead)
-        if left + shown < row:
-            copy_bytes(line + left + shown, fill, row - left - shown)
+        if left + shown < out.row:
+            copy_bytes(line + left + shown, fill, out.row - left - shown)
+        finish_row(out, plane * rows.length + y, pixels + ahead)
 
 
 @kernel
@@ -101,11 +107,11 @@ def move(address: int, source: int, target: int, arena_address: int) -> int:
     job, arena = _move_at(address, 0), arena_at(arena_address, 0)
     geometry = geometry_at(job.geometry, 0)
     row = geometry.columns.length * job.pixel
+    out = reserve_outflow(target, job.planes * geometry.rows.length, row, job.is_large, arena)
     fill = reserve(arena, row)
     if overflowed(arena):
         return NEEDS_ROOM
     for plane in range(job.planes):
         repeat_bytes(fill, job.fill + plane * job.pixel, job.pixel, row)
-        start, to = source + plane * job.height * job.width * job.pixel, target + plane * geometry.rows.length * row
-        _move_plane(job, geometry.rows, geometry.columns, start, to, fill)
+        _move_plane(job, plane, source, out, fill)
     return DONE

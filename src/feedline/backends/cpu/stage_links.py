@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from feedline.backends.cpu.formula_link import formula_link
-from feedline.backends.cpu.links import Link, picture_addresses, pixels_of, row_addresses
+from feedline.backends.cpu.links import STREAMING_BYTES, Link, picture_addresses, pixels_of, row_addresses
 from feedline.backends.cpu.moving import MOVE, move
 from feedline.backends.cpu.pasting import PASTE, RECTANGLE, paste
 from feedline.backends.cpu.recompressing import RECOMPRESS, recompress
@@ -13,8 +13,25 @@ from feedline.backends.cpu.tables import LOOKUP, equalise, look_up
 from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.errors import refuse
 from feedline.core.memory import address_of
-from feedline.graph.stages import Equalise, Formula, Lookup, Map, Paste, Patch, Picture, Recompress, Stage, size_after
+from feedline.formulas.pixels import Format
+from feedline.graph.stages import (
+    Equalise,
+    Formula,
+    Lookup,
+    Map,
+    Paste,
+    Patch,
+    Picture,
+    Recompress,
+    Size,
+    Stage,
+    size_after,
+)
 from feedline.plan.composition import Composition
+
+
+def _is_large(size: Size, form: Format) -> bool:
+    return np.dot(*size) * form.pixel_bytes * form.planes > STREAMING_BYTES
 
 
 def _lookup_jobs(source: Picture) -> np.ndarray:
@@ -54,13 +71,12 @@ def _set_rectangles(rectangles: np.ndarray, patch: Patch, target: Picture) -> An
     room = shows.size if isinstance(shows, Picture) else (np.inf, np.inf)
     top, rows, from_top = clipped(patch.top, patch.height, patch.from_top, target.height, room[0])
     left, columns, from_left = clipped(patch.left, patch.width, patch.from_left, target.width, room[1])
-    rectangles["offset"], rectangles["rows"] = (top * target.width + left) * pixel, rows
-    rectangles["length"] = columns * pixel
+    rectangles["top"], rectangles["rows"] = top, rows
+    rectangles["left"], rectangles["length"] = left * pixel, columns * pixel
     if isinstance(shows, Picture):
         assert shows.form[:3] == target.form[:3], "the operator checks this"
-        rectangles["source"] = picture_addresses(shows) + ((from_top * shows.width + from_left) * pixel).astype(
-            np.int64
-        )
+        corners = (from_top * shows.width + from_left) * pixel
+        rectangles["source"] = picture_addresses(shows) + corners.astype(np.int64)
         rectangles["source_row"], rectangles["source_plane"] = shows.width * pixel, shows.height * shows.width * pixel
         return shows
     colours = pixels_of(shows, target)
@@ -73,19 +89,18 @@ def _paste_link(stage: Paste, source: Picture) -> Link:
     jobs, rectangles = np.zeros(count, PASTE), np.zeros((count, len(stage.patches)), RECTANGLE)
     owners = [_set_rectangles(column, patch, source) for column, patch in zip(rectangles.T, stage.patches, strict=True)]
     jobs["row"], jobs["planes"], jobs["count"] = source.width * form.pixel_bytes, form.planes, len(stage.patches)
-    jobs["plane"] = jobs["row"] * source.height
+    jobs["height"], jobs["is_large"] = source.height, _is_large(source.size, form)
     jobs["rectangles"] = address_of(rectangles) + np.arange(count) * rectangles.strides[0]
     return Link(paste, jobs, (rectangles, owners))
 
 
 def move_link(composition: Composition, source: Picture) -> Link:
-    jobs, fill = (
-        np.zeros(len(source.height), MOVE),
-        pixels_of(0 if composition.fill is None else composition.fill, source),
-    )
+    jobs = np.zeros(len(source.height), MOVE)
+    fill = pixels_of(0 if composition.fill is None else composition.fill, source)
     jobs["geometry"], jobs["fill"] = row_addresses(composition.geometries), row_addresses(fill)
     jobs["height"], jobs["width"] = source.size
     jobs["pixel"], jobs["planes"] = source.form.pixel_bytes, source.form.planes
+    jobs["is_large"] = _is_large(composition.size, source.form)
     return Link(move, jobs, (composition, fill))
 
 
