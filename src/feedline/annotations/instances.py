@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Batch, Ragged, starts_of
 
 
 class Rows(NamedTuple):
@@ -16,9 +16,8 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, batch: Batch) -> "Rows":
         if isinstance(batch, Ragged):
-            return cls(
-                batch.values.reshape(batch.shapes[:, 0].sum(), *batch.shapes[:, 1:].max(axis=0)), batch.shapes[:, 0]
-            )
+            counts = batch.shapes[:, 0]
+            return cls(batch.values.reshape(counts.sum(), *batch.shapes[:, 1:].max(axis=0)), counts)
         return cls(batch.reshape(len(batch) * batch.shape[1], *batch.shape[2:]), np.full(len(batch), batch.shape[1]))
 
     @property
@@ -27,7 +26,7 @@ class Rows(NamedTuple):
 
     @property
     def starts(self) -> np.ndarray:
-        return self.counts.cumsum() - self.counts
+        return starts_of(self.counts)
 
     def ragged(self) -> Ragged:
         shapes = np.tile(self.values.shape, (len(self.counts), 1))
@@ -52,4 +51,4 @@ class Rows(NamedTuple):
 
 def runs(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """These ranges, end to end."""
-    return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+    return np.repeat(starts - starts_of(counts), counts) + np.arange(counts.sum())

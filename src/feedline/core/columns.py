@@ -7,11 +7,7 @@ import numpy as np
 
 from feedline.core.buffers import BufferPool
 from feedline.core.collate import Shape, as_array, fitted
-from feedline.core.ragged import Batch, Ragged
-
-
-def _shapes_of(batch: Batch) -> np.ndarray:
-    return batch.shapes if isinstance(batch, Ragged) else np.full((len(batch), batch.ndim - 1), batch.shape[1:])
+from feedline.core.ragged import Batch, Ragged, shapes_of
 
 
 class Column:
@@ -23,7 +19,7 @@ class Column:
         self._batch: Any = None
         if dtype.kind != "U" and None not in shape:
             self._batch = pool.take((count, *shape), dtype)  # type: ignore[arg-type]
-        elif dtype.kind != "U" and inputs and (shapes := _shapes_of(inputs[0])).shape == (count, len(shape)):
+        elif dtype.kind != "U" and inputs and (shapes := shapes_of(inputs[0])).shape == (count, len(shape)):
             self._batch = Ragged(pool.take((int(shapes.prod(axis=1).sum()),), dtype), shapes.copy())
 
     def put(self, row: int, value: Any) -> None:

@@ -344,8 +344,8 @@ hardware_half_bits = _unary(lambda _: Vector(types.int16, 8), _to_half)
 """float32 to the bits of float16. Only for CPUs with the instruction: LLVM's fallback does not link."""
 
 to_u8, to_i16, to_i32, to_f32 = (converter(dtype) for dtype in (types.uint8, types.int16, types.int32, types.float32))
-as_u8, as_i16, as_u16, as_i32, as_u64, as_f32 = (
-    reinterpreter(dtype) for dtype in (types.uint8, types.int16, types.uint16, types.int32, types.uint64, types.float32)
+as_u8, as_i16, as_i32, as_u64, as_f32 = (
+    reinterpreter(dtype) for dtype in (types.uint8, types.int16, types.int32, types.uint64, types.float32)
 )
 splat_i16, splat_u64, splat_f32 = splatter(I16X16), splatter(U64X4), splatter(F32X8)
 splat_i32 = splatter(I32X8)

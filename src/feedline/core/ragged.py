@@ -73,9 +73,20 @@ class Ragged(Packed[np.ndarray]):
 Batch = np.ndarray | Ragged
 
 
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    """Of runs that lie end to end."""
+    return lengths.cumsum() - lengths
+
+
+def shapes_of(batch: Batch) -> np.ndarray:
+    """int64, a row for each sample."""
+    if isinstance(batch, Ragged):
+        return batch.shapes
+    return np.tile(np.array(batch.shape[1:], np.int64), (len(batch), 1))
+
+
 def packed(batch: Batch) -> Ragged:
     """Without a copy, unless it is not contiguous."""
     if isinstance(batch, Ragged):
         return batch
-    shapes = np.tile(np.array(batch.shape[1:], np.int64), (len(batch), 1))
-    return Ragged(np.ascontiguousarray(batch).reshape(-1), shapes)
+    return Ragged(np.ascontiguousarray(batch).reshape(-1), shapes_of(batch))

@@ -4,6 +4,8 @@ A kernel reserves what it needs, then asks `overflowed` before touching any of i
 grows the scratch and tries again. So the size of a region is computed in one place only.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from feedline.core.jit import inline
@@ -13,6 +15,7 @@ SLACK = 64
 """Bytes before and after every region that whole vectors may read or write."""
 KEPT_BYTES = 1 << 18
 """The size of a zeroed region that outlives a sample, for tables that the next one may share."""
+FINISHED = -1
 
 _ARENA = record_type(start=np.int64, capacity=np.int64, used=np.int64, kept=np.int64)
 arena_at = record_reader(_ARENA)
@@ -31,6 +34,14 @@ class Scratch:
         capacity = max(2 * int(self._arena["used"][0]), 1 << 22)
         self._memory = np.empty(capacity + SLACK, np.uint8)
         self._arena["start"], self._arena["capacity"] = aligned(address_of(self._memory)), capacity
+
+    def work_through(self, kernel: Callable[..., int], *tables: int, claims: int, index: int = -1) -> None:
+        """`kernel(*tables, arena, index, claims)` does item `index`, if it is not negative, then all that it can claim.
+
+        It returns `FINISHED`, or an item that needs more room.
+        """
+        while (index := kernel(*tables, self.address, index, claims)) != FINISHED:
+            self.grow()
 
     def view(self, address: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
         return np.ndarray(shape, np.uint8, self._memory, address - address_of(self._memory), strides)

@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline.core.dtypes import convert
 from feedline.core.errors import PipelineError, refuse
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Batch, Ragged, shapes_of
 from feedline.fn.arithmetic import spec_of
 from feedline.fn.axes import chosen_axes, spatial_names
 from feedline.graph.arguments import Numbers, PerSample, per_sample, several
@@ -59,14 +59,15 @@ def pad(
         raise PipelineError("`fill_value` must be one number.")
 
     def pad_all(_: Context, batch: Batch, fill: np.ndarray) -> Ragged:
-        extents = np.array([sample.shape for sample in batch], np.float64)
+        extents = shapes_of(batch).astype(np.float64)
         for number, target in targets.items():
             extents[:, number] = _padded(extents[:, number], *target)
         refuse(extents.prod(axis=1) > _MOST_VALUES, f"padding takes it past the limit of {_MOST_VALUES:,} values")
         shapes = extents.astype(np.int64)
         padded = Ragged(np.empty(shapes.prod(axis=1).sum(), batch.dtype), shapes)
+        fills = convert(fill.reshape(-1), batch.dtype)
         for row, sample in enumerate(batch):
-            padded[row][...] = convert(fill.reshape(-1), batch.dtype)[row % len(fill)]
+            padded[row][...] = fills[row % len(fills)]
             padded[row][tuple(map(slice, sample.shape))] = sample
         return padded
 

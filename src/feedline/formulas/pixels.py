@@ -41,12 +41,8 @@ def _unsigned_shift(word: Any, count: int) -> Any:
 
 class Pixels:
     def __init__(self, tape: Tape, picture: int, form: Format) -> None:
-        self._tape, self._picture, self._form, self._draws = (
-            tape,
-            picture,
-            form,
-            itertools.count(1 + (picture - SOURCE << 16)),
-        )
+        self._tape, self._picture, self._form = tape, picture, form
+        self._draws = itertools.count(1 + (picture - SOURCE << 16))
         self.channels, self.dtype = form.channels, form.dtype
         self.is_normalised = form.is_normalised
         self.is_integer = form.kind is not Kind.REAL

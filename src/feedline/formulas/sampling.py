@@ -63,17 +63,22 @@ def with_endless_border(image: Pixels, border: Border) -> Pixels:
     return endless
 
 
+def interpolated(image: Pixels, x: Any, y: Any, radius: int, blend: Callable[[list[Any], Any], Any]) -> Any:
+    """`blend(values, part)` gives what lies that part of the way between the middle two of `2 * radius` values."""
+    x, y, steps = x - 0.5, y - 0.5, range(1 - radius, radius + 1)
+    left, top = np.floor(x), np.floor(y)
+    # An infinite place reads the border; its part must not be NaN.
+    across, down = np.maximum(x - left, 0.0), np.maximum(y - top, 0.0)
+    return blend([blend([image.at(left, top, dx, dy) for dx in steps], across) for dy in steps], down)
+
+
 def sample(image: Pixels, x: Any, y: Any, kind: InterpType, border: Border) -> Any:
     if border not in ("constant", "replicate"):
         x, y = _folded(x, image.width, border), _folded(y, image.height, border)
     if kind is INTERP_NN:
         return image.at(np.floor(x), np.floor(y))
     radius = {INTERP_CUBIC: 2, INTERP_LANCZOS3: 3}.get(kind, 1)
-    x, y, steps = x - 0.5, y - 0.5, range(1 - radius, radius + 1)
-    left, top = np.floor(x), np.floor(y)
-    # An infinite place reads the border; its part must not be NaN.
-    across, down = np.maximum(x - left, 0.0), np.maximum(y - top, 0.0)
-    return _blend([_blend([image.at(left, top, dx, dy) for dx in steps], across, kind) for dy in steps], down, kind)
+    return interpolated(image, x, y, radius, functools.partial(_blend, kind=kind))
 
 
 @functools.cache

@@ -52,7 +52,7 @@ class FeedlineLoader(Loader):
     def __iter__(self) -> Iterator[Any]:
         if any(self._shardings):
             for (key, spec), sharding in zip(output_specs(self.pipeline).items(), self._shardings, strict=True):
-                if sharding is not None and spec.dtype.kind not in "UO":
+                if sharding is not None and not is_text(spec):
                     self._check(key, spec, sharding)
         return super().__iter__()
 

@@ -8,7 +8,7 @@ import numpy as np
 from feedline.core.errors import DataError, PipelineError
 from feedline.core.ragged import Batch, Packed
 from feedline.graph.inputs import ExternalOp, ReadOp
-from feedline.graph.node import nodes_in, ops_behind
+from feedline.graph.node import Op, nodes_in, ops_behind
 from feedline.graph.spec import Spec
 from feedline.pipeline import Pipeline
 
@@ -53,7 +53,7 @@ def per_output(name: str, given: Any, keys: list[int | str]) -> list[Any]:
     return list(given)
 
 
-def is_text(batch: np.ndarray | Packed[Any]) -> bool:
+def is_text(batch: np.ndarray | Packed[Any] | Spec) -> bool:
     """Whether it holds `str` or `bytes` objects, which are not numbers to any framework."""
     return batch.dtype.kind in "UO"
 
@@ -71,12 +71,20 @@ def as_lists(batch: Batch) -> list[Any]:
     return batch.tolist() if isinstance(batch, np.ndarray) else [sample.tolist() for sample in batch]
 
 
+def _ops_of(pipeline: Pipeline) -> list[Op]:
+    return ops_behind(nodes_in(pipeline.definition().outputs))
+
+
+def readers_of(pipeline: Pipeline) -> list[ReadOp]:
+    return [op for op in _ops_of(pipeline) if isinstance(op, ReadOp)]
+
+
 def has_reader(pipeline: Pipeline) -> bool:
-    return any(isinstance(op, ReadOp) for op in ops_behind(nodes_in(pipeline.definition().outputs)))
+    return bool(readers_of(pipeline))
 
 
 def external_sources(pipeline: Pipeline) -> list[ExternalOp]:
-    return [op for op in ops_behind(nodes_in(pipeline.definition().outputs)) if isinstance(op, ExternalOp)]
+    return [op for op in _ops_of(pipeline) if isinstance(op, ExternalOp)]
 
 
 def is_always_full(pipeline: Pipeline) -> bool:

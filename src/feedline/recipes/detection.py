@@ -11,11 +11,9 @@ from feedline.types import FLOAT, DTypeLike
 
 def _finished(sample: Sample, train: bool, dtype: DTypeLike, layout: str) -> Sample:
     sample = normalised(sample, dtype, layout)
-    return (
-        sample
-        if train
-        else sample | {"matrix": fn.source_matrix(sample["image"]), "is_padding": fn.sample.is_padding()}
-    )
+    if train:
+        return sample
+    return sample | {"matrix": fn.source_matrix(sample["image"]), "is_padding": fn.sample.is_padding()}
 
 
 @pipeline_def
@@ -56,9 +54,8 @@ def ssd(
         hue=fn.random.uniform(range=(-18, 18)),
     )
     mirror = fn.random.coin_flip()
-    return normalised(images, dtype, layout, mirror=mirror), *fn.box_encoder(
-        fn.bb_flip(boxes, horizontal=mirror), labels
-    )
+    images = normalised(images, dtype, layout, mirror=mirror)
+    return images, *fn.box_encoder(fn.bb_flip(boxes, horizontal=mirror), labels)
 
 
 @pipeline_def
@@ -85,11 +82,10 @@ def instance_segmentation(
         **order(train, shard_id, num_shards),
     )
     sample = {"image": fn.decoders.image(files), "boxes": boxes, "labels": labels, "masks": masks, "image_id": ids}
-    sample = (
-        fn.large_scale_jitter(fn.flip(sample, p=0.5), size=size)
-        if train
-        else fn.letterbox(sample, size=size, position=0)
-    )
+    if train:
+        sample = fn.large_scale_jitter(fn.flip(sample, p=0.5), size=size)
+    else:
+        sample = fn.letterbox(sample, size=size, position=0)
     return _finished(sample, train, dtype, layout)
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from feedline.fn.projecting import turning
 from feedline.formulas.pixels import Pixels
+from feedline.formulas.sampling import interpolated
 from feedline.graph.arguments import Real
 from feedline.graph.node import CUSTOM, Node
 from feedline.graph.stage_ops import staged
 from feedline.graph.stages import Formula, Picture
 from feedline.graph.tracing import operator
 
-_STEPS = -1, 0, 1, 2
 _SLACK = 1e-3  # Pillow truncates, and float32 can land just below a whole level
 
 
@@ -26,10 +26,8 @@ def _cubic(values: list[Any], part: Any) -> Any:
 
 def _turned(image: Pixels, *, matrix: Any) -> Any:
     x, y = (matrix[row] * (image.x + 0.5) + matrix[row + 1] * (image.y + 0.5) + matrix[row + 2] for row in (0, 3))
-    left, top = np.floor(x - 0.5), np.floor(y - 0.5)
-    rows = [_cubic([image.at(left, top, dx, dy) for dx in _STEPS], x - 0.5 - left) for dy in _STEPS]
     is_inside = (x >= 0) & (x < image.width) & (y >= 0) & (y < image.height)
-    return np.where(is_inside, np.floor(_cubic(rows, y - 0.5 - top) + _SLACK), 0)
+    return np.where(is_inside, np.floor(interpolated(image, x, y, 2, _cubic) + _SLACK), 0)
 
 
 def _stage(image: Picture, *, angle: Real) -> Formula:

@@ -5,7 +5,7 @@ Bounds: every place is folded into the picture before it is read.
 
 from typing import NamedTuple
 
-from feedline.backends.cpu.copying import repeat_bytes
+from feedline.backends.cpu.copying import LINE, repeat_bytes
 from feedline.backends.cpu.frames import CONSTANT, REFLECT, REPLICATE, WRAP
 from feedline.core.jit import inline
 from feedline.core.memory import Record, copy_bytes, load_i32, load_i64, load_u8, store_8, store_32, store_64
@@ -25,9 +25,8 @@ class Margined(NamedTuple):
 def reserve_margined(frame: Record, rows: int, arena: Record) -> Margined:
     source = frame.source
     edge = frame.margin_x * source.pixel
-    row = (
-        align(source.width * source.pixel + 2 * edge) | 64
-    )  # an odd number of lines keeps rows in different cache sets
+    # An odd number of lines keeps rows in different cache sets.
+    row = align(source.width * source.pixel + 2 * edge) | LINE
     plane = row * (rows + 2 * frame.margin_y)
     start = reserve(arena, plane * source.planes)
     return Margined(start, row, plane, edge, reserve(arena, 16 * edge), reserve(arena, row * source.planes))
@@ -94,10 +93,8 @@ def fill_margined(frame: Record, margined: Margined, source: int, top: int, bott
     for plane in range(picture.planes):
         fill = margined.fill + plane * margined.row
         for y in range(first, bottom + frame.margin_y):
-            target, is_inside = (
-                margined.start + plane * margined.plane + (y - first) * margined.row,
-                0 <= y < picture.height,
-            )
+            target = margined.start + plane * margined.plane + (y - first) * margined.row
+            is_inside = 0 <= y < picture.height
             if frame.border == CONSTANT and not is_inside:
                 copy_bytes(target, fill, margined.row)
                 continue

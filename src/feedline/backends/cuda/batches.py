@@ -6,7 +6,7 @@ import numpy as np
 
 from feedline.backends.cpu.links import extents_of
 from feedline.backends.cuda.device import Buffer, Device
-from feedline.core.ragged import Batch, Ragged, packed
+from feedline.core.ragged import Batch, Ragged, packed, starts_of
 from feedline.graph.spec import Spec
 from feedline.graph.stages import FORMULA_TYPES, Picture, Size
 
@@ -32,10 +32,6 @@ class OnDevice(NamedTuple):
 
     def downloaded(self, device: Device) -> Ragged:
         return Ragged(device.download(self.values).view(self.dtype), self.shapes)
-
-
-def starts_of(lengths: np.ndarray) -> np.ndarray:
-    return lengths.cumsum() - lengths
 
 
 class Images(NamedTuple):

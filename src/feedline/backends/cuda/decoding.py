@@ -7,7 +7,7 @@ import numpy as np
 from feedline.backends.cpu.jobs import JPEG
 from feedline.backends.cpu.picture_source import PictureSource
 from feedline.backends.cuda.balance import Balance, Timing
-from feedline.backends.cuda.batches import Images, starts_of
+from feedline.backends.cuda.batches import Images
 from feedline.backends.cuda.copying import copy
 from feedline.backends.cuda.device import Buffer, Device
 from feedline.backends.cuda.host_decoding import decode_on_host
@@ -16,6 +16,7 @@ from feedline.backends.cuda.windows import Route, Started, Windows
 from feedline.caches.budget import Caches
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples
+from feedline.core.ragged import starts_of
 from feedline.core.tasks import Steps
 from feedline.graph.stages import Size
 

@@ -9,7 +9,6 @@ import numpy as np
 from feedline.backends.cpu.jobs import job_at, pass_at
 from feedline.backends.cpu.links import row_addresses
 from feedline.backends.cpu.sample_planes import stored_window, upright_size, upright_view
-from feedline.backends.cuda.batches import starts_of
 from feedline.backends.cuda.device import Buffer
 from feedline.backends.cuda.jpeg.colour import store_pixel
 from feedline.backends.cuda.nvimagecodec import decoder_of
@@ -21,7 +20,8 @@ from feedline.codecs.jpeg.seek import keep_points, look_up_points
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import Record, address_of, fence, fetch_add, record_reader, record_type
 from feedline.core.planes import DONE, NEEDS_ROOM, Planes, Window
-from feedline.core.scratch import Scratch, arena_at, overflowed
+from feedline.core.ragged import starts_of
+from feedline.core.scratch import FINISHED, Scratch, arena_at, overflowed
 from feedline.core.tasks import Claims, Steps, Task
 from feedline.types import BGR
 
@@ -33,7 +33,7 @@ _PART = record_type(
     **dict.fromkeys(("source", "row", "column", "target", "width", "pixels", "channels"), np.int64),
 )
 _part_at = record_reader(_PART)
-_RGB, _FINISHED, _FILES_PER_THREAD = 3, -1, 16
+_RGB, _FILES_PER_THREAD = 3, 16
 
 
 def start_in_hardware(wanted: Windows, rows: np.ndarray) -> Steps[Started]:
@@ -63,9 +63,7 @@ def _prepare(wanted: Windows, rows: np.ndarray) -> Steps[np.ndarray]:
     parts["width"], parts["pixels"], parts["channels"] = images.width, images.pixels, images.channels
 
     def work(scratch: Scratch) -> None:
-        index = -1
-        while (index := vet_files(address_of(parts), len(parts), scratch.address, index, claims.address)) != _FINISHED:
-            scratch.grow()
+        scratch.work_through(vet_files, address_of(parts), len(parts), claims=claims.address)
 
     yield Task(work, claims, _FILES_PER_THREAD)
     return parts
@@ -97,7 +95,7 @@ def _turn(part: Record, job: Record) -> None:
 
 @kernel
 def vet_files(parts: int, count: int, arena: int, index: int, claims: int) -> int:
-    """File `index`, if it is not negative, then all that can be claimed. Returns one that needs more scratch."""
+    """For `Scratch.work_through`."""
     index = index if index >= 0 else fetch_add(claims, 1)
     while index < count:
         part = _part_at(parts, index)
@@ -107,7 +105,7 @@ def vet_files(parts: int, count: int, arena: int, index: int, claims: int) -> in
         _turn(part, job_at(part.job, 0))
         fence()
         index = fetch_add(claims, 1)
-    return _FINISHED
+    return FINISHED
 
 
 def _arrange(sample: int, item: int, parts: Buffer, decoded: Buffer, is_bgr: int, target: Buffer) -> None:

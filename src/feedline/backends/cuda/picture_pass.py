@@ -7,7 +7,7 @@ import numpy as np
 from feedline.backends.cpu.picture_source import PictureSource
 from feedline.backends.cpu.stage_links import picture_after
 from feedline.backends.cuda.balance import Balance
-from feedline.backends.cuda.batches import Images, OnDevice, of_rows, starts_of
+from feedline.backends.cuda.batches import Images, OnDevice, of_rows
 from feedline.backends.cuda.copying import copy, pasted
 from feedline.backends.cuda.decoding import decode
 from feedline.backends.cuda.device import Device
@@ -20,7 +20,7 @@ from feedline.backends.cuda.tables import equalised, looked_up
 from feedline.backends.cuda.taps import taps_of
 from feedline.caches.budget import Caches
 from feedline.core.buffers import BufferPool
-from feedline.core.ragged import Batch
+from feedline.core.ragged import Batch, starts_of
 from feedline.core.tasks import Steps
 from feedline.graph.inputs import DecodeOp
 from feedline.graph.spec import Spec, in_layout

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline.backends.cpu.recompressing import CB, CHROMA_ROUNDING, CR, LUMA, LUMA_ROUNDING, WIDEST_UNSMOOTHED
-from feedline.backends.cuda.batches import Images, starts_of
+from feedline.backends.cuda.batches import Images
 from feedline.backends.cuda.device import Device
 from feedline.backends.cuda.jpeg.colour import chroma_at, to_rgb
 from feedline.backends.cuda.jpeg.idct import transform
@@ -16,6 +16,7 @@ from feedline.backends.cuda.linking import Linker
 from feedline.backends.cuda.scalars import clamp, split
 from feedline.codecs.jpeg import idct, quantising
 from feedline.core.memory import record_type
+from feedline.core.ragged import starts_of
 
 _PICTURE = record_type(
     **dict.fromkeys(("source", "target", "width", "height", "channels", "column", "channel", "quality"), np.int64),

@@ -5,10 +5,10 @@ import traceback
 
 import tensorflow as tf
 
-from feedline.graph.inputs import OrderOptions, ReadOp
-from feedline.graph.node import nodes_in, ops_behind
+from feedline.graph.inputs import OrderOptions
 from feedline.order.launcher import Ranks, choose_shard, launched_ranks
 from feedline.pipeline import Pipeline
+from feedline.plugin.outputs import readers_of
 from feedline.plugin.rebuilding import rebuilt
 
 
@@ -18,8 +18,7 @@ def for_input_context(pipeline: Pipeline) -> Pipeline:
     if context is None or context.num_input_pipelines == 1:
         return pipeline
     ranks, outputs = Ranks(context.input_pipeline_id, context.num_input_pipelines), pipeline.definition().outputs
-    readers = [op for op in ops_behind(nodes_in(outputs)) if isinstance(op, ReadOp)]
-    order = OrderOptions()
+    readers, order = readers_of(pipeline), OrderOptions()
     for reader in readers:
         order |= reader.order
     if not readers or isinstance(order.num_shards, int) or ranks[:2] == launched_ranks()[:2]:

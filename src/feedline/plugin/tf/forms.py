@@ -45,8 +45,7 @@ class Form(abc.ABC):
         return DataError(f"Output {self.key!r} has the shape {found}, not {self.shape}. {FULL_BATCHES}")
 
     def _as_ragged(self, batch: Batch) -> Ragged:
-        if isinstance(batch, np.ndarray):
-            batch = packed(batch)
+        batch = packed(batch)
         if self.shape[0] not in (None, len(batch)) or any(
             length is not None and (batch.shapes[:, axis] != length).any() for axis, length in enumerate(self.shape[1:])
         ):

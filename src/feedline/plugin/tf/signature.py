@@ -12,7 +12,15 @@ from feedline.backends.cuda.arrays import DeviceBatch
 from feedline.core.errors import PipelineError
 from feedline.graph.spec import Spec
 from feedline.pipeline import Pipeline
-from feedline.plugin.outputs import is_always_full, known_batch_sizes, output_specs, per_output, shaped_like, values_of
+from feedline.plugin.outputs import (
+    is_always_full,
+    is_text,
+    known_batch_sizes,
+    output_specs,
+    per_output,
+    shaped_like,
+    values_of,
+)
 from feedline.plugin.tf.forms import FULL_BATCHES, Dense, Form, RaggedRows, Sparse
 from feedline.plugin.tf.shapes import fitted_shape
 
@@ -61,7 +69,7 @@ def _is_one_shape(shapes: Any) -> bool:
 
 
 def _dtype(key: int | str, spec: Spec, stated: Any) -> tf.DType:
-    own = tf.string if spec.dtype.kind in "UO" else tf.as_dtype(spec.dtype)
+    own = tf.string if is_text(spec) else tf.as_dtype(spec.dtype)
     wanted = own if stated is None else tf.as_dtype(stated)
     # Labels are int64 here, int32 in DALI and float32 in Habana's pipes. Each batch is checked to lose nothing.
     is_relabelled = own == tf.int64 and (wanted.is_integer or wanted.is_floating)

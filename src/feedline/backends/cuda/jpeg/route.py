@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.backends.cpu.links import row_addresses
-from feedline.backends.cuda.batches import starts_of
 from feedline.backends.cuda.device import Buffer, Device
 from feedline.backends.cuda.jpeg.colour import finish_pixels
 from feedline.backends.cuda.jpeg.huffman import LOOKUP_ENTRIES, clear, fill_lookups, read_segment
 from feedline.backends.cuda.jpeg.idct import transform_blocks
 from feedline.backends.cuda.jpeg.records import CODE_LIST_BYTES, CODE_LISTS, PICTURE, SEGMENT
-from feedline.backends.cuda.jpeg.staging import FINISHED, REQUEST, STAGE, most_segments, most_words, stage_files
+from feedline.backends.cuda.jpeg.staging import REQUEST, STAGE, most_segments, most_words, stage_files
 from feedline.backends.cuda.windows import Started, Windows
 from feedline.codecs.jpeg.huffman import BLOCK
 from feedline.core.memory import address_of
 from feedline.core.planes import DONE
+from feedline.core.ragged import starts_of
 from feedline.core.scratch import Scratch
 from feedline.core.tasks import Claims, Steps, Task
 from feedline.types import BGR
@@ -56,9 +56,7 @@ def _stage(wanted: Windows, rows: np.ndarray) -> Steps[_Staged]:
     stage, claims = np.array([(count, *tables, address_of(words), 0, address_of(segments), 0)], STAGE), Claims(count)
 
     def work(scratch: Scratch) -> None:
-        index = -1
-        while (index := stage_files(address_of(stage), scratch.address, index, claims.address)) != FINISHED:
-            scratch.grow()
+        scratch.work_through(stage_files, address_of(stage), claims=claims.address)
 
     yield Task(work, claims, _FILES_PER_THREAD)
     taken = requests["status"] == DONE

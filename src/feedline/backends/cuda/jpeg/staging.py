@@ -35,9 +35,7 @@ from feedline.core.memory import (
     table,
 )
 from feedline.core.planes import DONE, NEEDS_ROOM, PENDING, Window
-from feedline.core.scratch import arena_at, overflowed, reserve
-
-FINISHED = -1
+from feedline.core.scratch import FINISHED, arena_at, overflowed, reserve
 
 REQUEST = record_type(job=np.int64, top=np.int64, left=np.int64, status=np.int64)
 """`top` and `left` are the upright window's, whose size is in the `PICTURE`."""
@@ -185,10 +183,7 @@ def _stage_file(address: int, index: int, arena: Record) -> int:
 
 @kernel
 def stage_files(address: int, arena_address: int, index: int, claims: int) -> int:
-    """Stage file `index`, if it is not negative, then all that can be claimed.
-
-    Any number of threads may run this on one `STAGE`. Returns `FINISHED`, or a file that needs more scratch.
-    """
+    """For `Scratch.work_through`. Any number of threads may run this on one `STAGE`."""
     stage = _stage_at(address, 0)
     index = index if index >= 0 else fetch_add(claims, 1)
     while index < stage.count:
