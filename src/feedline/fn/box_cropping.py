@@ -1,17 +1,17 @@
 """`fn.random_bbox_crop`."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from feedline.annotations.crop_windows import Rules, choose_windows
 from feedline.annotations.instances import Rows
 from feedline.annotations.motion import BoxFormat, from_corners, to_corners
 from feedline.core.errors import PipelineError, refuse
-from feedline.core.jit import brief_kernel, inline
-from feedline.core.ragged import Batch
-from feedline.core.random import Draws, Stream, random_unit
+from feedline.core.ragged import Batch, Ragged
+from feedline.core.random import Draws
 from feedline.fn.annotating import box_convert, box_rows, relative_boxes
 from feedline.fn.slicing import slice
 from feedline.graph.arguments import PerSample, at_most_one, one_of_these, whole_number
@@ -24,117 +24,35 @@ from feedline.graph.tracing import operator
 _MOST_ATTEMPTS = 10_000
 _LAYOUTS = {"xyXY": "ltrb", "xyWH": "xywh"}
 _FLOAT32 = np.dtype(np.float32)
+_PAIR = Spec(_FLOAT32, (2,))
 
 
-class _Rules(NamedTuple):
-    least_scale: float
-    most_scale: float
-    least_ratio: float
-    most_ratio: float
-    attempts: int
-    total_attempts: int
-    allow_no_crop: bool
-    all_boxes: bool
-    by_overlap: bool
-    prune_below: float  # negative: by the centre instead
-    fixed_shape: bool
+class _Choice(NamedTuple):
+    """A window for each sample, and which boxes stay in it."""
 
+    windows: np.ndarray  # this and the boxes are relative ltrb
+    units: np.ndarray  # of the anchor and the shape that the caller gets
+    boxes: Rows
+    keep: np.ndarray
 
-@inline
-def _shared_area(boxes: np.ndarray, box: int, window: tuple[float, float, float, float]) -> tuple[float, float]:
-    """With the window, and the box's own."""
-    across = min(boxes[box, 2], window[2]) - max(boxes[box, 0], window[0])
-    down = min(boxes[box, 3], window[3]) - max(boxes[box, 1], window[1])
-    return max(across, 0.0) * max(down, 0.0), (boxes[box, 2] - boxes[box, 0]) * (boxes[box, 3] - boxes[box, 1])
+    def anchors(self) -> np.ndarray:
+        return (self.windows[:, :2] * self.units).astype(_FLOAT32)
 
+    def shapes(self) -> np.ndarray:
+        return ((self.windows[:, 2:] - self.windows[:, :2]) * self.units).astype(_FLOAT32)
 
-@inline
-def _stays(boxes: np.ndarray, box: int, window: tuple[float, float, float, float], rules: _Rules) -> bool:
-    if rules.prune_below >= 0:
-        shared, own = _shared_area(boxes, box, window)
-        return shared > 0 and shared >= rules.prune_below * own
-    x, y = (boxes[box, 0] + boxes[box, 2]) / 2, (boxes[box, 1] + boxes[box, 3]) / 2
-    return window[0] <= x < window[2] and window[1] <= y < window[3]
+    def flags(self) -> Ragged:
+        return Rows(self.keep, self.boxes.counts).ragged()
 
+    def kept_places(self) -> Ragged:
+        places = np.arange(len(self.keep)) - self.boxes.starts[self.boxes.owners]
+        return Rows(places.astype(np.int32), self.boxes.counts).where(self.keep).ragged()
 
-@inline
-def _score(boxes: np.ndarray, first: int, end: int, window: tuple[float, float, float, float], rules: _Rules) -> float:
-    """-1 if the window keeps no box."""
-    lowest, highest, keeps_one = 1.0, 0.0, False
-    for box in range(first, end):
-        shared, own = _shared_area(boxes, box, window)
-        whole = own if rules.by_overlap else own + (window[2] - window[0]) * (window[3] - window[1]) - shared
-        score = shared / whole if shared > 0 else 0.0
-        lowest, highest, keeps_one = (
-            min(lowest, score),
-            max(highest, score),
-            keeps_one or _stays(boxes, box, window, rules),
-        )
-    return 1.0 if first == end else -1.0 if not keeps_one else lowest if rules.all_boxes else highest
-
-
-@inline
-def _candidate(
-    source: Stream, position: int, draw: int, shapes: np.ndarray, row: int, rules: _Rules
-) -> tuple[float, float, float, float]:
-    """Empty if its ratio is wrong. A row of `shapes` is the image's width and height, then any fixed window's."""
-    across, down, spread = shapes[row, 0], shapes[row, 1], rules.most_scale - rules.least_scale
-    if rules.fixed_shape:
-        spare_x, spare_y = across - shapes[row, 2], down - shapes[row, 3]
-        left = min(spare_x, 0.0) + np.floor((abs(spare_x) + 1) * random_unit(source, position, draw))
-        top = min(spare_y, 0.0) + np.floor((abs(spare_y) + 1) * random_unit(source, position, draw + 1))
-        return left / across, top / down, (left + shapes[row, 2]) / across, (top + shapes[row, 3]) / down
-    width = rules.least_scale + spread * random_unit(source, position, draw)
-    height = rules.least_scale + spread * random_unit(source, position, draw + 1)
-    if rules.least_ratio == rules.most_ratio:  # no draw would ever hit it
-        longest, ratio = max(width, height), rules.most_ratio * down / across
-        width, height = longest * min(ratio, 1.0), longest / max(ratio, 1.0)
-    elif not rules.least_ratio * height * down <= width * across <= rules.most_ratio * height * down:
-        return 0.0, 0.0, 0.0, 0.0
-    left, top = (
-        (1 - width) * random_unit(source, position, draw + 2),
-        (1 - height) * random_unit(source, position, draw + 3),
-    )
-    return left, top, left + width, top + height
-
-
-@brief_kernel
-def _choose(
-    source: Stream,
-    positions: np.ndarray,
-    rules: _Rules,
-    thresholds: np.ndarray,
-    shapes: np.ndarray,
-    boxes: Rows,
-    windows: np.ndarray,
-    keep: np.ndarray,
-) -> None:
-    end = 0
-    for row in range(len(positions)):
-        first, end = end, end + boxes.counts[row]
-        best, best_score, is_whole, threshold = (0.0, 0.0, 1.0, 1.0), -1.0, True, 0.0
-        for attempt in range(rules.total_attempts):
-            if attempt % rules.attempts == 0:
-                option = int(
-                    (len(thresholds) + rules.allow_no_crop) * random_unit(source, positions[row], 5 * attempt + 4)
-                )
-                if option == len(thresholds):
-                    best, is_whole = (0.0, 0.0, 1.0, 1.0), True
-                    break
-                threshold = thresholds[option]
-            window = _candidate(source, positions[row], 5 * attempt, shapes, row, rules)
-            score = (
-                _score(boxes.values, first, end, window, rules)
-                if window[2] > window[0] and window[3] > window[1]
-                else -1.0
-            )
-            if score >= threshold or score > best_score:
-                best, best_score, is_whole = window, score, False
-            if score >= threshold:
-                break
-        windows[row, 0], windows[row, 1], windows[row, 2], windows[row, 3] = best
-        for box in range(first, end):
-            keep[box] = is_whole or _stays(boxes.values, box, best, rules)
+    def kept_boxes(self, layout: str) -> Ragged:
+        rows = self.boxes.where(self.keep)
+        start, end = (np.tile(corner[rows.owners], 2) for corner in np.hsplit(self.windows, 2))
+        inside = ((rows.values - start) / (end - start)).clip(0, 1)
+        return Rows(from_corners(inside, layout).astype(_FLOAT32), rows.counts).ragged()
 
 
 def _pair(name: str, values: Sequence[float]) -> tuple[float, float]:
@@ -180,22 +98,16 @@ def random_bbox_crop(
     one_of_these("threshold_type", threshold_type, "iou", "overlap")
     one_of_these("shape_layout", shape_layout, "WH", "HW")
     levels = np.array(thresholds, np.float64, ndmin=1)
-    if (
-        not len(levels)
-        or not 0 <= levels.min() <= levels.max() <= 1
-        or (crop_shape is not None and input_shape is None)
-    ):
-        raise PipelineError("`thresholds` must be from 0 to 1, and `crop_shape` needs `input_shape`.")
-    total = (
-        _MOST_ATTEMPTS
-        if total_num_attempts == -1
-        else min(whole_number("total_num_attempts", total_num_attempts, 1), _MOST_ATTEMPTS)
-    )
-    rules = _Rules(
+    if not len(levels) or not 0 <= levels.min() <= levels.max() <= 1:
+        raise PipelineError(f"`thresholds` must be from 0 to 1, not {thresholds}.")
+    if crop_shape is not None and input_shape is None:
+        raise PipelineError("`crop_shape` needs `input_shape`.")
+    total = _MOST_ATTEMPTS if total_num_attempts == -1 else whole_number("total_num_attempts", total_num_attempts, 1)
+    rules = Rules(
         *_pair("scaling", scaling or (1, 1)),
         *_pair("aspect_ratio", aspect_ratio or (1, 1)),
         attempts=whole_number("num_attempts", num_attempts, 1),
-        total_attempts=total,
+        total_attempts=min(total, _MOST_ATTEMPTS),
         allow_no_crop=bool(allow_no_crop),
         all_boxes=bool(all_boxes_above_threshold),
         by_overlap=threshold_type == "overlap",
@@ -211,55 +123,29 @@ def random_bbox_crop(
         bboxes, _LAYOUTS.get(bbox_layout or "") if ltrb is None else "ltrb" if ltrb else "xywh", "ltrb"
     )
 
-    def choose(draws: Draws, batch: Batch, *sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, Rows, np.ndarray]:
+    def choose(draws: Draws, batch: Batch, *sizes: np.ndarray) -> _Choice:
         rows, shapes = box_rows(batch, relative=True), np.ones((len(batch), 4))
         for place, size in enumerate(sizes):
             shapes[:, 2 * place : 2 * place + 2] = size[:, :2][:, :: 1 if shape_layout == "WH" else -1]
         refuse(~(shapes >= 1).all(axis=1), "`input_shape` and `crop_shape` must be 1 or more")
         corners = Rows(to_corners(rows.values, layout).astype(np.float64).clip(0, 1), np.ascontiguousarray(rows.counts))
         windows, keep = np.empty((len(batch), 4)), np.empty(len(corners.values), np.bool_)
-        _choose(draws.stream, draws.positions, rules, levels, shapes, corners, windows, keep)
-        return windows, shapes[:, :2] if rules.fixed_shape else np.ones(2), corners, keep
+        choose_windows(draws.stream, draws.positions, rules, levels, shapes, corners, windows, keep)
+        return _Choice(windows, shapes[:, :2] if rules.fixed_shape else np.ones(2), corners, keep)
 
-    def inside(_: Any, choice: Any) -> Any:
-        windows, _, corners, keep = choice
-        rows = corners.where(keep)
-        start, extent = np.tile(windows[rows.owners, :2], 2), np.tile((windows[:, 2:] - windows[:, :2])[rows.owners], 2)
-        return Rows(
-            from_corners(((rows.values - start) / extent).clip(0, 1), layout).astype(_FLOAT32), rows.counts
-        ).ragged()
+    choice = drawn(PLACEMENT, choose, seed, bboxes, *(each for each in (input_shape, crop_shape) if each is not None))
 
-    choice = drawn(
-        PLACEMENT, choose, seed, bboxes, *(shape for shape in (input_shape, crop_shape) if shape is not None)
-    )
-    pair = Spec(_FLOAT32, (2,))
-    anchor = batch_wide(pair, lambda _, made: (made[0][:, :2] * made[1]).astype(_FLOAT32), choice)
-    shape = batch_wide(pair, lambda _, made: ((made[0][:, 2:] - made[0][:, :2]) * made[1]).astype(_FLOAT32), choice)
-    keep = batch_wide(Spec(np.dtype(np.bool_), (None,)), lambda _, made: Rows(made[3], made[2].counts).ragged(), choice)
+    def part(spec: Spec, method: Callable[..., Batch], *arguments: Any) -> Node:
+        return batch_wide(spec, lambda _, made: method(made, *arguments), choice)
+
+    anchor, shape = part(_PAIR, _Choice.anchors), part(_PAIR, _Choice.shapes)
+    keep = part(Spec(np.dtype(np.bool_), (None,)), _Choice.flags)
     if sample is not None:
-        relative, policy = (
-            not rules.fixed_shape,
-            "pad" if rules.fixed_shape or rules.most_scale > 1 else "trim_to_shape",
-        )
-        return slice(
-            cast(Node, keeping(sample, keep)),
-            anchor,
-            shape,
-            normalized_anchor=relative,
-            normalized_shape=relative,
-            out_of_bounds_policy=policy,
-        )
-    outputs = [anchor, shape, batch_wide(Spec(_FLOAT32, (None, 4), boxes=BoxFormat(layout, True)), inside, choice)]
-    outputs += [] if labels is None else [kept_rows(labels, "labels", keep)]
+        units: Any = dict.fromkeys(("normalized_anchor", "normalized_shape"), not rules.fixed_shape)
+        policy = "pad" if rules.fixed_shape or rules.most_scale > 1 else "trim_to_shape"
+        return slice(cast(Node, keeping(sample, keep)), anchor, shape, out_of_bounds_policy=policy, **units)
+    inside = part(Spec(_FLOAT32, (None, 4), boxes=BoxFormat(layout, True)), _Choice.kept_boxes, layout)
+    outputs = [anchor, shape, inside] + ([] if labels is None else [kept_rows(labels, "labels", keep)])
     if output_bbox_indices:
-        outputs.append(batch_wide(Spec(np.dtype(np.int32), (None,)), _kept_places, keep))
+        outputs.append(part(Spec(np.dtype(np.int32), (None,)), _Choice.kept_places))
     return tuple(outputs)
-
-
-def _kept_places(_: Any, flags: Batch) -> Batch:
-    rows = Rows.of(flags)
-    return (
-        Rows((np.arange(len(rows.values)) - rows.starts[rows.owners]).astype(np.int32), rows.counts)
-        .where(rows.values)
-        .ragged()
-    )
