@@ -133,6 +133,12 @@ def test_a_threshold_that_cannot_be_met_gives_the_best_window():
         assert ref.ious(boxes, window[None]).item() > 0.35
 
 
+@pytest.mark.parametrize("threshold", [-0.5, 60, np.nan])
+def test_a_share_to_prune_by_is_from_0_to_1(threshold):
+    with pytest.raises(PipelineError, match="`bbox_prune_threshold` must be from 0 to 1"):
+        crops(BOXES, bbox_prune_threshold=threshold, **SSD)
+
+
 def test_boxes_can_be_pruned_by_how_much_of_them_is_left():
     for boxes, window, _, _, indices in crops(BOXES, bbox_prune_threshold=0.6, **SSD):
         left = ref.shared_areas(boxes, window[None])[:, 0] / ref.areas(boxes)

@@ -102,6 +102,8 @@ def random_bbox_crop(
         raise PipelineError(f"`thresholds` must be from 0 to 1, not {thresholds}.")
     if crop_shape is not None and input_shape is None:
         raise PipelineError("`crop_shape` needs `input_shape`.")
+    if bbox_prune_threshold is not None and not 0 <= bbox_prune_threshold <= 1:
+        raise PipelineError(f"`bbox_prune_threshold` must be from 0 to 1, not {bbox_prune_threshold}.")
     total = _MOST_ATTEMPTS if total_num_attempts == -1 else whole_number("total_num_attempts", total_num_attempts, 1)
     rules = Rules(
         *_pair("scaling", scaling or (1, 1)),
