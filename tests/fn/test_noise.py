@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from feedline import fn
+from feedline import PipelineError, fn
 from tests.fn import references as ref
 from tests.fn.cases import effects
-from tests.fn.checkers import applied, assert_close, assert_same, random_images
+from tests.fn.checkers import applied, assert_close, assert_same, first_batch, given, random_images
 from tests.helpers import pipeline_of
 
 UNLIKELY = 1e-4
@@ -65,6 +65,15 @@ def test_shot_noise_is_poisson(mean):
     assert np.bincount(np.searchsorted(edges, counts)) / counts.size == pytest.approx(shares, rel=0.04, abs=1.5e-3)
     assert counts.mean() == pytest.approx(mean, abs=4.5 * (mean / counts.size) ** 0.5)
     assert counts.var() == pytest.approx(mean, rel=0.04)
+
+
+def test_shot_noise_refuses_normalised_images_but_not_counts():
+    images = given([np.full((64, 64, 3), 100, np.uint8)], "HWC")
+    for normalised in (fn.crop_mirror_normalize(images, mean=128, std=64), fn.per_image_standardization(images)):
+        with pytest.raises(PipelineError, match="has been normalised"):
+            fn.noise.shot(normalised)
+    counts = first_batch(fn.noise.shot(images * 10.0, factor=1))[0]
+    assert (counts.mean(), counts.var()) == pytest.approx((1000, 1000), rel=0.06)
 
 
 def test_no_noise_changes_nothing():

@@ -4,9 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core.errors import PipelineError
 from feedline.formulas.pixels import Pixels
 from feedline.graph.arguments import Amount, Fraction, Real
 from feedline.graph.families import kernel
+from feedline.graph.node import Node
+from feedline.graph.pictures import picture_shape
+from feedline.graph.stage_ops import staged
+from feedline.graph.stages import Formula, Picture
+from feedline.graph.tracing import operator
 
 _FEW_EVENTS, _MOST_OF_FEW = 13.0, 34
 """Below this mean a Poisson count is drawn exactly: it passes the second less than once in a million."""
@@ -29,11 +35,27 @@ def _poisson(image: Pixels, mean: Any) -> Any:
     return np.where(mean < _FEW_EVENTS, count, np.maximum(many, 0.0))
 
 
-@kernel
-def shot(image: Pixels, *, factor: Amount = 20) -> Any:
-    """Photon noise: each value becomes `factor` times a Poisson count whose mean is the value over `factor`."""
+def _counted(image: Pixels, *, factor: Any) -> Any:
     mean = np.maximum(image.pixel * (1.0 / np.maximum(factor, 1e-12)), 0.0)
     return np.where(factor > 0, _poisson(image, mean) * factor, image.pixel)
+
+
+def _shot(_: Picture, *, factor: Amount) -> Formula:
+    return Formula(_counted, {"factor": factor})
+
+
+@operator
+def shot(images: Node, *, factor: Amount = 20, p: Fraction = None, seed: int | None = None) -> Node:
+    """Photon noise: each value becomes `factor` times a Poisson count whose mean is the value over `factor`.
+
+    A negative value becomes 0, so it comes before normalising.
+    """
+    picture_shape(images)
+    if images.spec.is_normalised and images.spec.span is not None and images.spec.span[0] < 0:
+        raise PipelineError(
+            "needs values of 0 or more, but this image has been normalised or shifted. Apply it before that step."
+        )
+    return staged(_shot, images, factor=factor, p=p, seed=seed)
 
 
 @kernel
