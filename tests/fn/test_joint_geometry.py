@@ -8,7 +8,7 @@ import pytest
 from feedline import fn, types
 from feedline.core.errors import DataError, PipelineError
 from tests.fn import references as ref
-from tests.fn.checkers import assert_same, first_batch, given, given_rows
+from tests.fn.checkers import assert_same, first_batch, first_batches, given, given_rows
 from tests.helpers import encode, pipeline_of, write_files
 
 SIZES = [(96, 120), (130, 99), (101, 101), (90, 150), (111, 93), (100, 140)]
@@ -295,6 +295,21 @@ def test_a_flip_is_exact_and_swaps_left_and_right(sample):
         assert_same([result["masks"]], [source["masks"][..., ::-1]])
         np.testing.assert_allclose(result["boxes"], abs([width, 0, width, 0] - source["boxes"][:, [2, 1, 0, 3]]))
         np.testing.assert_allclose(result["keypoints"], abs([width, 0, 0] - source["keypoints"][:, ::-1]), atol=1e-4)
+
+
+def assert_both_kinds_of_mask_agree(change):
+    """On noise, in which any other choice of a pixel shows."""
+    random = np.random.default_rng(0)
+    masks = [random.integers(2, size=(2 * side, 2 * side + 30), dtype=np.uint8) for side in range(10, 74)]
+    mask, instances = fn.as_mask(given(masks, "HW")), fn.as_instance_masks(given([each[None] for each in masks]))
+    moved = change({"image": given(masks, "HW"), "mask": mask, "masks": instances})
+    classes, instances = first_batches(moved["mask"], moved["masks"], count=len(masks))
+    assert_same([each[0] for each in instances], classes)
+
+
+@pytest.mark.parametrize("size", [(21, 35), (45, -33), (-99, 150)])
+def test_a_resize_takes_the_same_pixels_of_both_kinds_of_mask(size):
+    assert_both_kinds_of_mask_agree(lambda sample: fn.resize(fn.flip(sample, p=0.5), size=size))
 
 
 def test_half_a_turn_swaps_nothing(sample):

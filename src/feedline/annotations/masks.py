@@ -101,7 +101,10 @@ def _projected(instance: _Instance, motion: Projection) -> Patch:
 
 
 def _moved_map(old: np.ndarray, scale: float, shift: float, length: float) -> np.ndarray:
-    places = np.floor(shift + scale * (np.arange(int(length)) + 0.5)).astype(np.int64)
+    """Centres are summed from the low end, as for a mask of classes: Pillow's rounding decides the ties."""
+    steps = np.full(int(length), abs(scale))
+    steps[0] = shift + min(scale * length, 0.0) + 0.5 * abs(scale)
+    places = np.floor(steps.cumsum()[:: 1 if scale > 0 else -1]).astype(np.int64)
     return np.where((places >= 0) & (places < len(old)), old.take(places, mode="clip"), _NOWHERE)
 
 
