@@ -1,5 +1,6 @@
 """Which operators run on the GPU, and what happens without one."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from feedline import DataError, Pipeline, PipelineError, fn
 from feedline.backends.cuda import opening
 from feedline.backends.cuda.arrays import DeviceArray, DeviceRagged
-from tests.fn.checkers import assert_same
+from tests.fn.checkers import assert_same, first_batch, given
 from tests.helpers import encode, picture, pipeline_of, write_files
 
 
@@ -68,6 +69,18 @@ def test_boxes_follow_an_image_on_the_device_and_stay_on_the_host(device, paths)
         return pipeline_of(sample["boxes"], sample["image"], device_id=0).run()[0]
 
     assert_same(boxes("gpu"), boxes("cpu"))
+
+
+@pytest.mark.parametrize("mix", [fn.ricap, functools.partial(fn.mosaic, size=60)])
+def test_four_patches_upload_their_batch_once(device, monkeypatch, mix):
+    pictures, sizes, upload = [picture(40, 50, seed) for seed in range(4)], [], type(device).upload
+    monkeypatch.setattr(type(device), "upload", lambda self, array: sizes.append(array.nbytes) or upload(self, array))
+    images = given(pictures, "HWC")
+    made, expected = (
+        first_batch(mix(images, seed=1, device=name), 4, device_id=0, prefetch_queue_depth=0) for name in ("gpu", "cpu")
+    )
+    assert_same(made.as_cpu(), expected)
+    assert sizes.count(4 * pictures[0].nbytes) == 2  # as the picture that is pasted over, and for the patches
 
 
 def test_a_bad_file_is_named_or_skipped(device, paths):

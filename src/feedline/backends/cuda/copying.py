@@ -1,12 +1,13 @@
 """Kernels that copy or convert whole pictures, and that paste rectangles."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline.backends.cpu.links import pixels_of
 from feedline.backends.cpu.stage_links import clipped
-from feedline.backends.cuda.batches import Images, held_as, of_rows, table_of
+from feedline.backends.cuda.batches import Images, OnDevice, held_as, of_rows, table_of
 from feedline.backends.cuda.device import Device
 from feedline.backends.cuda.scalars import brain_float_bits, from_bits, from_half_bits, half_bits, split
 from feedline.graph.stages import Paste, Patch, Picture
@@ -84,8 +85,19 @@ def _paste_patch(device: Device, patch: Patch, target: Images, whole: Picture, r
         device.launch(_paste, len(rows), most, table, target.values, values)
 
 
+def _uploaded(device: Device, patches: Sequence[Patch]) -> Iterator[Patch]:
+    """Each batch once, however many patches show it."""
+    batches: dict[int, OnDevice] = {}
+    for patch in patches:
+        if isinstance(shows := patch.shows, Picture):
+            if id(shows.batch) not in batches:
+                batches[id(shows.batch)] = OnDevice.of(device, shows.batch)
+            patch = patch._replace(shows=shows._replace(batch=batches[id(shows.batch)]))
+        yield patch
+
+
 def pasted(device: Device, stage: Paste, source: Images, whole: Picture, rows: np.ndarray) -> Images:
     target = copy(device, source.alike(device), source)
-    for patch in stage.patches:
+    for patch in _uploaded(device, stage.patches):
         _paste_patch(device, patch, target, whole, rows)
     return target
