@@ -26,6 +26,11 @@ def test_a_generated_page_is_up_to_date(name, module):
     assert (DOCS / f"{name}.md").read_text() == module.page(), STALE
 
 
+def test_the_reference_has_the_limits_of_an_operator_that_is_wrapped_by_hand():
+    entry = reference.page().partition("### blend\n")[2].partition("###")[0]
+    assert "`ratio` (from 0 to 1)" in entry
+
+
 def test_every_image_operator_is_in_the_gallery():
     of_images = {name for name, each in operators().items() if "(images" in str(inspect.signature(each))}
     shown = {name for members in gallery.calls().values() for name in members}

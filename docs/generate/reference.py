@@ -51,8 +51,20 @@ def _notes(part):
     return next(filter(None, (notes_of(part.replace(annotation=member)) for member in members)), ())
 
 
-def _per_sample(part):
-    limits = next((note for note in _notes(part) if isinstance(note, Limits)), Limits())
+def _limits(function):
+    """By argument. An operator that is wrapped by hand leaves them to the function that describes its stages."""
+    named = inspect.getclosurevars(inspect.unwrap(function)).globals
+    helpers = [each for name, each in named.items() if name.startswith("_") and inspect.isfunction(each)]
+    return {
+        part.name: note
+        for each in (*helpers, function)
+        for part in inspect.signature(each, eval_str=True).parameters.values()
+        for note in _notes(part)
+        if isinstance(note, Limits)
+    }
+
+
+def _per_sample(part, limits):
     facts = [f"1 or {limits.count} numbers"] * ((limits.count or 1) > 1) + ["whole"] * limits.whole
     if "number" in str(limits) and part.name != "p":
         facts.append(str(limits).partition("number")[2].lstrip(", "))
@@ -67,8 +79,10 @@ def _entry(name, function):
     parts = list(inspect.signature(function, eval_str=True).parameters.values())
     paragraphs = [f"### {name}", f"```text\n{_signature(name, parts)}\n```", inspect.getdoc(function)]
     paragraphs += [_choices(part) for part in parts if typing.get_origin(part.annotation) is typing.Literal]
-    if varying := [_per_sample(part) for part in parts if part.name == "p" or "per sample" in _notes(part)]:
-        paragraphs.append(f"Per sample: {', '.join(varying)}.")
+    if varying := [part for part in parts if part.name == "p" or "per sample" in _notes(part)]:
+        limits = _limits(function)
+        entries = (_per_sample(part, limits.get(part.name, Limits())) for part in varying)
+        paragraphs.append(f"Per sample: {', '.join(entries)}.")
     return "\n\n".join(paragraphs)
 
 

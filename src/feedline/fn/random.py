@@ -1,7 +1,7 @@
 """Random numbers for each sample. With a `seed` of its own, an operator's draws ignore the pipeline's."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from feedline.graph.tracing import operator
 from feedline.types import FLOAT, INT32, DTypeLike, numpy_dtype
 
 ShapeLike = int | Sequence[int] | None
-_WEIGHTS = Limits(1e-20, 1e20, count=None)
+_WEIGHTS, _CHANCES, _SPREADS = Limits(1e-20, 1e20, count=None), Limits(0, 1, count=None), Limits(0, count=None)
 
 
 def _shape(shape: ShapeLike, like: Node | None = None) -> tuple[int, ...]:
@@ -103,7 +103,7 @@ def normal(
     shape_like: Node | None = None,
     *,
     mean: PerSample[float] = 0,
-    stddev: PerSample[float] = 1,
+    stddev: Annotated[PerSample[float], _SPREADS] = 1,
     shape: ShapeLike = None,
     dtype: DTypeLike = FLOAT,
     seed: int | None = None,
@@ -114,7 +114,7 @@ def normal(
     _check_fits("stddev", stddev, extents)
 
     def draw(draws: Draws, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        refuse(anywhere(~(spread >= 0)), "`stddev` must be 0 or more")
+        _SPREADS.checked("stddev", spread.astype(np.float64))
         return _each_sample(centre, extents) + _each_sample(spread, extents) * draws.normal(*extents)
 
     return _random(draw, extents, numpy_dtype(dtype), seed, mean=mean, stddev=stddev)
@@ -124,7 +124,7 @@ def normal(
 def coin_flip(
     shape_like: Node | None = None,
     *,
-    probability: PerSample[float] = 0.5,
+    probability: Annotated[PerSample[float], _CHANCES] = 0.5,
     shape: ShapeLike = None,
     dtype: DTypeLike = INT32,
     seed: int | None = None,
@@ -134,7 +134,7 @@ def coin_flip(
     _check_fits("probability", probability, extents)
 
     def draw(draws: Draws, chance: np.ndarray) -> np.ndarray:
-        refuse(anywhere(~((chance >= 0) & (chance <= 1))), "`probability` is not between 0 and 1")
+        _CHANCES.checked("probability", chance.astype(np.float64))
         return draws.uniform(*extents) < _each_sample(chance, extents)
 
     return _random(draw, extents, numpy_dtype(dtype), seed, probability=probability)
@@ -181,8 +181,8 @@ def choice(
 def beta(
     shape_like: Node | None = None,
     *,
-    alpha: PerSample[float] = 1,
-    beta: PerSample[float] = 1,
+    alpha: Annotated[PerSample[float], _WEIGHTS] = 1,
+    beta: Annotated[PerSample[float], _WEIGHTS] = 1,
     shape: ShapeLike = None,
     dtype: DTypeLike = FLOAT,
     seed: int | None = None,
