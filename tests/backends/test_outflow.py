@@ -31,7 +31,7 @@ def rectangles(images):
 
 
 CHANGES = {
-    "flip": (lambda x: fn.flip(x, vertical=True), lambda x: x[::-1, ::-1]),
+    "upside down": (lambda x: fn.flip(x, horizontal=False, vertical=True), lambda x: x[::-1]),
     "pad": (
         lambda x: fn.pad_to_multiple(x, multiple=7, fill_values=5),
         lambda x: np.pad(x, [(0, -x.shape[0] % 7), (0, -x.shape[1] % 7), (0, 0)], constant_values=5),

@@ -107,7 +107,8 @@ def move(address: int, source: int, target: int, arena_address: int) -> int:
     job, arena = _move_at(address, 0), arena_at(arena_address, 0)
     geometry = geometry_at(job.geometry, 0)
     row = geometry.columns.length * job.pixel
-    out = reserve_outflow(target, job.planes * geometry.rows.length, row, job.is_large, arena)
+    may_stream = job.is_large if geometry.columns.direction > 0 else 0  # a mirror loses more by the second copy
+    out = reserve_outflow(target, job.planes * geometry.rows.length, row, may_stream, arena)
     fill = reserve(arena, row)
     if overflowed(arena):
         return NEEDS_ROOM
