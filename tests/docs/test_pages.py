@@ -88,3 +88,8 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not place or place in map(anchor, re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)), place
+
+
+def test_the_reference_has_the_limits_of_an_operator_that_is_wrapped_by_hand():
+    entry = reference.page().partition("### blend\n")[2].partition("###")[0]
+    assert "`ratio` (from 0 to 1)" in entry

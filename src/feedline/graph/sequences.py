@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline.annotations.masks import Masks
 from feedline.core.errors import PipelineError, refuse
-from feedline.core.ragged import Batch, Ragged, packed, rows_at
+from feedline.core.ragged import Batch, Ragged, shapes_of, starts_of
 from feedline.graph.node import Frames, Node, Op, nodes_in
 from feedline.graph.params import Context, batch_wide, each, lazily
 from feedline.graph.pictures import LayoutOp
@@ -35,7 +35,7 @@ def _shapes_of_frames(shapes: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _shapes_of_clips(shapes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    starts = counts.cumsum() - counts
+    starts = starts_of(counts)
     differs = (shapes != shapes[starts].repeat(counts, axis=0)).any(axis=1)
     refuse(np.logical_or.reduceat(differs, starts), "its frames differ in size", remedy="Resize them first")
     return np.column_stack([counts, shapes[starts]])
@@ -65,7 +65,7 @@ def frames_of(sequence: Node, like: Frames | None = None) -> Node:
 def _counts_of(clips: Node) -> Node:
     length = clips.spec.shape[0]
     counts = (
-        batch_wide(INT64, lambda _, batch: packed(batch).shapes[:, 0], clips)
+        batch_wide(INT64, lambda _, batch: shapes_of(batch)[:, 0], clips)
         if length is None
         else each(INT64, np.asarray, length)
     )
@@ -90,7 +90,7 @@ def sequence_of(pictures: Node, layout: str | None = None) -> Node:
 def at_rows(value: Any, rows: np.ndarray) -> Any:
     if isinstance(value, Masks):
         return Masks(value.instances.of_samples(rows), value.sizes[rows])
-    return rows_at(value, rows) if isinstance(value, Ragged) else value[rows]
+    return Ragged.from_arrays([value[row] for row in rows.tolist()]) if isinstance(value, Ragged) else value[rows]
 
 
 def _of_first_frames(node: Node) -> Node:
@@ -98,7 +98,7 @@ def _of_first_frames(node: Node) -> Node:
     assert node.frames is not None
 
     def take(_: Context, value: Batch | Masks, counts: np.ndarray) -> Any:
-        return at_rows(value, counts.cumsum() - counts)
+        return at_rows(value, starts_of(counts))
 
     result = lazily(node.spec, take, node, node.frames.counts)
     result.frames = result.op.frames = None
