@@ -312,6 +312,13 @@ def test_a_resize_takes_the_same_pixels_of_both_kinds_of_mask(size):
     assert_both_kinds_of_mask_agree(lambda sample: fn.resize(fn.flip(sample, p=0.5), size=size))
 
 
+@pytest.mark.parametrize("seed", range(2 * len(STEPS) - 2))
+def test_any_two_steps_take_the_same_pixels_of_both_kinds_of_mask(seed):
+    steps, random = STEPS[:-1], np.random.default_rng(seed)  # the last needs boxes
+    first, second, sizes = steps[seed % len(steps)], steps[random.integers(len(steps))], random.integers(9, 70, (2, 2))
+    assert_both_kinds_of_mask_agree(lambda sample: second(first(sample, sizes[0].tolist()), sizes[1].tolist()))
+
+
 def test_half_a_turn_swaps_nothing(sample):
     assert results_of(fn.flip(sample, vertical=1))[0]["keypoints"][..., 2].tolist() == [[2, 1]] * 3
 

@@ -144,6 +144,8 @@ class Masks:
                 own = Projection(*(field[owner : owner + 1] for field in motion))
                 drawers[owner].append(functools.partial(_projected, instance, own))
             return Masks.drawn_by(drawers, motion.after.astype(np.int64))
+        if motion.steps:
+            return functools.reduce(Masks.moved, motion.steps, self)
         views: dict[tuple[int, int], _View] = {}
         moved = np.empty_like(self.instances.values)
         for number, (owner, (draw, old)) in enumerate(

@@ -30,6 +30,12 @@ class Motion(NamedTuple):
     shift: np.ndarray
     before: np.ndarray  # the input's size
     after: np.ndarray
+    steps: tuple["Motion", ...] = ()
+    """If it is several in turn. Masks take those one by one, so as to round as their image does."""
+
+    def then(self, other: "Motion") -> "Motion":
+        steps, shift = (*(self.steps or [self]), other), self.shift + self.scale * other.shift
+        return Motion(self.scale * other.scale, shift, self.before, other.after, steps)
 
     def shown(self) -> tuple[np.ndarray, np.ndarray]:
         """The corners of the part of the output that the input covers."""

@@ -1,5 +1,6 @@
 """What a pass's operations come to for one batch: a geometry for each sample, and one tone."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,13 +69,14 @@ class Composition:
 
     def place(self, warps: tuple[Warp, ...], chosen: np.ndarray | None) -> Motion:
         """Apply these, and say what they come to."""
+        return functools.reduce(Motion.then, (self._motion_of(warp, chosen) for warp in warps))
+
+    def _motion_of(self, warp: Warp, chosen: np.ndarray | None) -> Motion:
         before = self.sizes[::-1].T.copy()
-        scale, shift = np.ones_like(before), np.zeros_like(before)
-        for warp in warps:
-            self._warp(warp._replace(fill=None if warp.fill is None else np.zeros(1), channels=None), chosen)
-            for place, axis in enumerate((warp.columns, warp.rows)):
-                shift[:, place] += scale[:, place] * axis.shift
-                scale[:, place] *= axis.scale
+        self._warp(warp._replace(fill=None if warp.fill is None else np.zeros(1), channels=None), chosen)
+        scale, shift = np.empty_like(before), np.empty_like(before)
+        for place, axis in enumerate((warp.columns, warp.rows)):
+            scale[:, place], shift[:, place] = axis.scale, axis.shift
         if chosen is not None:
             scale[~chosen], shift[~chosen] = 1, 0
         return Motion(scale, shift, before, self.sizes[::-1].T.copy())
