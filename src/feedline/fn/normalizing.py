@@ -11,6 +11,7 @@ import numpy as np
 from feedline.core.dtypes import PIXEL_TYPES, convert
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.ragged import Batch
+from feedline.core.sums import sums
 from feedline.fn.arithmetic import aligned, broadcast_spec, is_per_channel, spec_of
 from feedline.fn.axes import chosen_axes, require_node
 from feedline.fn.cropping import crop_window, flip
@@ -103,17 +104,19 @@ def _mean_over(data: Node, axes: list[int], whole_batch: bool, ddof: int, centre
     if None in shape and whole_batch:
         raise PipelineError("with `batch=True`, the axes that are not reduced must have one size in every sample.")
 
-    def sums(values: np.ndarray, middle: np.ndarray) -> tuple[np.ndarray, int]:
-        terms = values if centre is None else np.square(np.subtract(*aligned([values, middle]), dtype=np.float64))
-        total = terms.sum(axis=tuple(1 + axis for axis in axes), dtype=np.float64, keepdims=True)
+    def measured(values: np.ndarray, middle: np.ndarray) -> tuple[np.ndarray, int]:
+        values, middle = aligned([values, middle])
+        total = sums(values, tuple(1 + axis for axis in axes), None if centre is None else middle)
         return total, math.prod(values.shape[1 + axis] for axis in axes)
 
     def of_each(values: np.ndarray, middle: np.ndarray) -> np.ndarray:
-        total, count = sums(values, middle)
+        total, count = measured(values, middle)
         return total / max(count - ddof, 1)
 
     def of_all(_: Context, batch: Batch, middle: np.ndarray) -> np.ndarray:
-        parts = [sums(sample[np.newaxis], middle[row % len(middle)][np.newaxis]) for row, sample in enumerate(batch)]
+        parts = [
+            measured(sample[np.newaxis], middle[row % len(middle)][np.newaxis]) for row, sample in enumerate(batch)
+        ]
         return sum(total for total, _ in parts) / max(sum(count for _, count in parts) - ddof, 1)  # type: ignore[return-value]
 
     spec, operands = Spec(np.dtype(np.float64), shape), (data, 0 if centre is None else centre)

@@ -1,0 +1,61 @@
+"""Sums over neighbouring axes in float64, without the copy of the whole batch that NumPy would make.
+
+Bounds: only whole vectors of a run are read as vectors.
+"""
+
+import math
+
+import numpy as np
+from numba import types
+
+from feedline.core.jit import inline, kernel
+from feedline.core.lanes import Vector, converter, load_u8x8, store, to_i32
+from feedline.core.memory import loader
+
+_TYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
+_LANES = 64
+_load_f64x8, _to_f64 = loader(Vector(types.float64, 8)), converter(types.float64)
+
+
+@inline
+def _start(array: np.ndarray) -> int:
+    return int(np.int64(array.ctypes.data))
+
+
+@inline
+def _add_bytes(values: int, centres: int, squares: bool, totals: int, count: int) -> None:
+    for at in range(0, count, 8):
+        terms = _to_f64(to_i32(load_u8x8(values + at))) - _load_f64x8(centres + 8 * at)
+        store(totals + 8 * at, _load_f64x8(totals + 8 * at) + (terms * terms if squares else terms))
+
+
+@kernel
+def _add_up(values: np.ndarray, centres: np.ndarray, squares: bool, totals: np.ndarray) -> None:
+    """Each row of `values` is folded onto its much shorter row of `totals`, so that no sum waits for the one before."""
+    width = totals.shape[1]
+    for row in range(len(values)):
+        centre, total = centres[row], totals[row]
+        for start in range(0, values.shape[1], width):
+            part = values[row, start : start + width]
+            done = len(part) & -8 if values.itemsize == 1 else 0
+            _add_bytes(_start(part), _start(centre), squares, _start(total), done)
+            for at in range(done, len(part)):
+                term = np.float64(part[at]) - centre[at]
+                total[at] += term * term if squares else term
+
+
+def sums(values: np.ndarray, axes: tuple[int, ...], centres: np.ndarray | None = None) -> np.ndarray:
+    """Of the values, or of their squared distances from `centres`, which broadcast against them. Axes are kept."""
+    shape = tuple(1 if axis in axes else length for axis, length in enumerate(values.shape))
+    are_neighbours = bool(axes) and max(axes) - min(axes) < len(axes)
+    is_long = math.prod(values.shape[axis] for axis in axes) >= 4 * _LANES
+    is_one_a_sum = centres is None or np.broadcast_shapes(centres.shape, shape) == shape
+    if not (values.dtype in _TYPES and values.size and are_neighbours and is_long and is_one_a_sum):
+        terms = values if centres is None else np.square(np.subtract(values, centres, dtype=np.float64))
+        return terms.sum(axis=axes, dtype=np.float64, keepdims=True)
+    rows, inner = math.prod(shape[: min(axes)]), math.prod(shape[max(axes) :])
+    totals = np.zeros((rows, _LANES if inner < _LANES else 1, inner))
+    about = totals + (0 if centres is None else np.broadcast_to(centres, shape).reshape(rows, 1, inner))
+    flat = np.ascontiguousarray(values).reshape(rows, -1)
+    _add_up(flat, about.reshape(rows, -1), centres is not None, totals.reshape(rows, -1))
+    return totals.sum(axis=1).reshape(shape)
