@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -92,7 +92,7 @@ def mixup(
     labels: Node | None = None,
     *,
     num_classes: int | None = None,
-    alpha: PerSample[float] = 1,
+    alpha: Annotated[PerSample[float], _ALPHA] = 1,
     p: Any = None,
     seed: int | None = None,
 ) -> Any:
@@ -118,7 +118,7 @@ def cutmix(
     labels: Node | None = None,
     *,
     num_classes: int | None = None,
-    alpha: PerSample[float] = 1,
+    alpha: Annotated[PerSample[float], _ALPHA] = 1,
     p: Any = None,
     seed: int | None = None,
 ) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.annotations.motion import Motion, Projection
-from feedline.core.ragged import Batch, Ragged
+from feedline.core.ragged import Batch, shapes_of
 from feedline.graph.inputs import DecodeOp, HeaderOp
 from feedline.graph.node import Node, Op, current_call
 from feedline.graph.params import Context, RandomOp, batch_wide
@@ -64,8 +64,7 @@ def _stays(op: Op) -> bool:
 
 
 def _measure(layout: str, batch: Batch) -> np.ndarray:
-    shapes = batch.shapes if isinstance(batch, Ragged) else np.tile(batch.shape[1:], (len(batch), 1))
-    return shapes[:, [layout.index("W"), layout.index("H")]].astype(np.float64)
+    return shapes_of(batch)[:, [layout.index("W"), layout.index("H")]].astype(np.float64)
 
 
 def size_of(image: Node) -> Node:

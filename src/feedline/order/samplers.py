@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.core.errors import PipelineError
+from feedline.core.ragged import starts_of
 from feedline.core.random import SHUFFLE, Draws, stream
 from feedline.core.storable import storable
 from feedline.order.permutation import shuffled
@@ -129,7 +130,7 @@ class _Classes:
         if labels is None or labels.shape != (size,):
             raise PipelineError(f"This sampler needs `labels`, one for each of the reader's {size} samples.")
         _, self.numbers, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        self._members, self._starts = self.numbers.argsort(kind="stable"), self.sizes.cumsum() - self.sizes
+        self._members, self._starts = self.numbers.argsort(kind="stable"), starts_of(self.sizes)
 
     def __len__(self) -> int:
         return len(self.sizes)

@@ -15,7 +15,7 @@ from feedline.codecs.pillow import MAX_PIXELS
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, DataError, refuse
-from feedline.core.ragged import Ragged
+from feedline.core.ragged import Ragged, starts_of
 from feedline.core.urls import StorageOptions
 from feedline.sources.files import FileSource
 from feedline.sources.formats.coco_json import Annotations
@@ -75,7 +75,7 @@ class CocoSource(FileSource):
     def _samples(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found, choices = self._annotations, self._choices
         counts = np.bincount(found.images[self._instances], minlength=len(found.names))
-        firsts = counts.cumsum() - counts
+        firsts = starts_of(counts)
         images = np.arange(len(counts)) if found.image_ids is None else found.image_ids.argsort()  # as in DALI
         if choices.images is not None:
             numbers = {name: number for number, name in enumerate(found.names)}

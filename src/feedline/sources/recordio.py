@@ -10,7 +10,7 @@ import numpy as np
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, DataError, refuse
-from feedline.core.ragged import Ragged
+from feedline.core.ragged import Ragged, starts_of
 from feedline.sources.formats.framing import (
     BROKEN,
     FIRST,
@@ -133,7 +133,7 @@ class RecordIOSource(RecordSource):
         if self._label_type.kind != "f":
             wrong = np.logical_or.reduceat(
                 is_not_whole(values),
-                counts.cumsum() - counts if self._as_arrays else np.arange(len(values)),
+                starts_of(counts) if self._as_arrays else np.arange(len(values)),
             )
             refuse(wrong, "its label is not a whole number", remedy="Pass label_dtype=types.FLOAT")
         labels = values.astype(self._label_type)

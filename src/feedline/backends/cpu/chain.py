@@ -9,9 +9,7 @@ from feedline.backends.cpu.clock import nanoseconds
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import Record, call_kernel, copy_bytes, fence, fetch_add, record_reader, record_type
 from feedline.core.planes import DONE, NEEDS_ROOM
-from feedline.core.scratch import arena_at, overflowed, reserve
-
-FINISHED = -1
+from feedline.core.scratch import FINISHED, arena_at, overflowed, reserve
 
 LINK = record_type(kernel=np.int64, job=np.int64, size=np.int64, nanoseconds=np.int64)
 """A sample skips a link whose `kernel` is 0."""
@@ -56,10 +54,7 @@ def _run_sample(chain: Record, index: int, arena_address: int) -> int:
 
 @kernel
 def run_chain(address: int, arena_address: int, index: int, claims: int) -> int:
-    """Run sample `index`, if it is not negative, then all that can be claimed from `claims`, if it is not 0.
-
-    Any number of threads may run this on one pass. Returns `FINISHED`, or a sample that needs more scratch.
-    """
+    """For `Scratch.work_through`. Any number of threads may run this on one pass. `claims` may be 0, for none."""
     chain = _chain_at(address, 0)
     index = index if index >= 0 else fetch_add(claims, 1)
     while index < chain.count:

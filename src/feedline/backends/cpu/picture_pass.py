@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from feedline.backends.cpu import jobs as tables
-from feedline.backends.cpu.chain import CHAIN, FINISHED, LINK, ROUTE, run_chain
+from feedline.backends.cpu.chain import CHAIN, LINK, ROUTE, run_chain
 from feedline.backends.cpu.formula_runner import run_formula
 from feedline.backends.cpu.links import STREAMING_BYTES, Link, picture_of, row_addresses, sample_addresses
 from feedline.backends.cpu.moving import move
@@ -141,7 +141,7 @@ class PicturePass:
         every = _CLOCKED_EVERY if grain > _CLOCKED_EVERY else 1
         chain = np.array([(count, len(self._links), address_of(self._routes), address_of(links), every - 1)], CHAIN)
         address, claims = address_of(chain), Claims(count)
-        yield Task(lambda scratch: _run(address, scratch, -1, claims.address), claims, grain)
+        yield Task(lambda scratch: scratch.work_through(run_chain, address, claims=claims.address), claims, grain)
         slow_decodes = 0
         if np.count_nonzero(self._routes["status"]):
             slow_decodes = yield from self._finish_with_libraries(address)
@@ -169,14 +169,9 @@ class PicturePass:
                 corner = address_of(pixels) - top * pixels.strides[0] - left * pixels.strides[1]
                 job["source"], job["pixels"] = tables.PIXELS, corner
                 job["row_stride"], job["column_stride"], job["channel_stride"] = pixels.strides
-                _run(chain, scratch, row, 0)
+                scratch.work_through(run_chain, chain, claims=0, index=row)
 
         yield Task(decode_and_run, claims)
         if reasons:
             raise BadSamples(reasons)
         return len(rows) * images.is_slow
-
-
-def _run(chain: int, scratch: Scratch, index: int, claims: int) -> None:
-    while (index := run_chain(chain, scratch.address, index, claims)) != FINISHED:
-        scratch.grow()
