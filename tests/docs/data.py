@@ -9,6 +9,7 @@ from tests.helpers import encode, picture
 from tests.recipes.support import write_cifar
 from tests.sources import writers
 from tests.sources.writers import write
+from tests.videos import encoded, moving
 
 CLASS_FOLDERS = "train", "val", "photos", "imagenet/train", "imagenet/val"
 HEIGHT, WIDTH = 60, 80
@@ -19,6 +20,8 @@ def write_data(root):
     _write_class_folders(root)
     for person in range(16):
         write(root / f"faces/{person}/0.jpg", photos[person % len(photos)])
+    for name in "run/0", "run/1", "swim/0", "swim/1":
+        write(root / f"kinetics/train/{name}.mp4", encoded(moving(40)))
     _write_records(root, photos)
     _write_annotated(root, photos)
 

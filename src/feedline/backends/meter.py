@@ -4,11 +4,13 @@ import collections
 import enum
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.codecs.images import EncodedImages
+from feedline.codecs.images import Decoded, EncodedImages
+from feedline.codecs.video.frames import VideoFrames
 from feedline.graph.node import Op
 
 
@@ -56,6 +58,7 @@ class Meter:
         """Each with its first operation."""
         self.slow_decodes: list[tuple[Op, int, float]] = []
         """With its row, and its seconds."""
+        self.video_decodes: list[tuple[Op, float]] = []
         self._turns: list[tuple[Op, float]] = []
         self._earlier: Op | None = None
 
@@ -86,12 +89,28 @@ class Meter:
 class MeteredImages(EncodedImages):
     """Notes each image that the paint kernel leaves to a library."""
 
-    def __init__(self, meter: Meter, *arguments: Any) -> None:
+    def __init__(self, meter: Meter, owners: np.ndarray | None, *arguments: Any) -> None:
+        """`owners` has each row's clip, if they are frames."""
         super().__init__(*arguments)
-        self._meter = meter
+        self._meter, self._owners = meter, owners
 
     def decode(self, row: int) -> np.ndarray:
         started = time.perf_counter()
         pixels = super().decode(row)
-        self._meter.slow_decodes.append((self._meter.op, row, time.perf_counter() - started))
+        sample = row if self._owners is None else int(self._owners[row])
+        self._meter.slow_decodes.append((self._meter.op, sample, time.perf_counter() - started))
         return pixels
+
+
+class MeteredFrames(VideoFrames):
+    def __init__(self, meter: Meter, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._meter = meter
+
+    def _decode(self, rows: np.ndarray, windows: np.ndarray) -> Iterator[Decoded]:
+        seconds, started = 0.0, time.perf_counter()
+        for decoded in super()._decode(rows, windows):
+            seconds += time.perf_counter() - started
+            yield decoded
+            started = time.perf_counter()
+        self._meter.video_decodes.append((self._meter.op, seconds + time.perf_counter() - started))

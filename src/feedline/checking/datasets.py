@@ -52,7 +52,7 @@ class Hints:
 class Dataset:
     reader: str
     images: Node
-    """Encoded, raw pixels, or if `has_images` is false whole records."""
+    """Encoded, raw pixels, videos, or if `has_images` is false whole records."""
     labels: Node | None = None
     boxes: Node | None = None
     box_layout: str | None = None
@@ -87,6 +87,11 @@ def _folder(paths: list[str], _: Hints) -> Dataset:
         return (str(join(root, name)) for name in list_tree(root, lambda name: not is_image(name)))
 
     return Dataset("file", *fn.readers.file(file_root=root), other_files=others)
+
+
+def _videos(paths: list[str], _: Hints) -> Dataset:
+    clips, labels = fn.readers.video(file_root=_only(paths), sequence_length=1, clips=1)
+    return Dataset("video", _read_op(clips).outputs[0], labels)
 
 
 def _file_list(paths: list[str], hints: Hints) -> Dataset:
@@ -218,6 +223,7 @@ def _lmdb(paths: list[str], _: Hints) -> Dataset:
 
 _OPENERS: dict[Format, Callable[[list[str], Hints], Dataset]] = {
     "folder": _folder,
+    "videos": _videos,
     "list": _file_list,
     "coco": _coco,
     "tfrecord": _tfrecord,

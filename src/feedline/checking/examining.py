@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from feedline import fn
-from feedline.backends.executor import Execution, Resources
-from feedline.caches.budget import Caches
+from feedline.backends.executor import Execution
+from feedline.backends.resources import Resources
 from feedline.checking.boxes import box_findings
 from feedline.checking.datasets import Dataset
 from feedline.checking.oddities import UNKNOWN, Description, describe_all, format_named
 from feedline.checking.report import Fault, Kind, Note
 from feedline.codecs.images import EncodedImages
+from feedline.codecs.video.index import VideoIndex
+from feedline.codecs.video.seeking import frames_at
 from feedline.core.blobs import Blobs
-from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples
 from feedline.core.ragged import Ragged, packed
 from feedline.core.tasks import Steps
@@ -27,9 +28,11 @@ from feedline.order.schedule import Samples
 from feedline.plan.planner import Plan
 from feedline.sources.files import FileSource
 from feedline.sources.source import Source
+from feedline.sources.videos import VideoSource, for_each_video
 
 _THUMBNAIL = 16
 """Shrinking to this takes every pixel through the decoder, yet keeps none of them."""
+_USUAL_VIDEO_BYTES = 1 << 20
 _TURNS = {
     2: "mirrored",
     3: "turned 180°",
@@ -69,6 +72,15 @@ def _agreed(_: Any, headers: tuple[_Headers], stated: np.ndarray) -> tuple[_Head
     return headers
 
 
+def _decode_videos(_: Any, places: Any) -> Steps[tuple[VideoIndex, ...]]:
+    def decode(row: int) -> VideoIndex:
+        video = places[row][0].video
+        collections.deque(frames_at(video, np.arange(len(video.table))), maxlen=0)
+        return video.table
+
+    return for_each_video(len(places), decode)
+
+
 def _count_bytes(_: Any, batch: Any) -> tuple[int]:
     return (int(batch.sizes.sum()) if isinstance(batch, Blobs) else packed(batch).values.nbytes,)
 
@@ -80,7 +92,9 @@ class Examiner:
         self._faults: dict[Op, Fault] = {dataset.read_op: Fault.UNREADABLE}
         """By the operation that finds them. Any other's is a failure to decode."""
         nodes: dict[str, Node | None] = {"bytes": lazily(PLACEMENT, _count_bytes, images)}
-        if dataset.has_images and images.spec.encoded:
+        if isinstance(source, VideoSource):
+            nodes = {"videos": lazily(PLACEMENT, _decode_videos, images)}
+        elif dataset.has_images and images.spec.encoded:
             nodes["headers"] = headers = lazily(PLACEMENT, _read_headers, images)
             if images.stated_size is not None:
                 nodes["headers"] = self._blamed(
@@ -103,7 +117,7 @@ class Examiner:
         )
         self._outputs = {name: node for name, node in nodes.items() if node is not None}
         self.plan, sources = Plan(self._outputs, fuse=True), {dataset.read_op: source}
-        self._resources = Resources(self.plan, sources, sources, Caches("none", None, 0, "", 0, False), BufferPool())
+        self._resources = Resources.bare(self.plan, sources)
 
     def _blamed(self, node: Node, fault: Fault) -> Node:
         self._faults[node.op] = fault
@@ -128,8 +142,13 @@ class Examiner:
         return outcome
 
     def _look_at(self, batch: dict[str, Any], indices: np.ndarray, outcome: Outcome) -> Iterator[tuple[int, Kind, str]]:
-        (outcome.bytes_read,) = batch["bytes"]
-        if "headers" in batch:
+        (outcome.bytes_read,) = batch.get("bytes", [_USUAL_VIDEO_BYTES * len(indices)])
+        if "videos" in batch:
+            outcome.sizes = np.array([(table.width, table.height) for table in batch["videos"]])
+            outcome.formats["video"] = len(indices)
+            turns = (table.orientation for table in batch["videos"])
+            yield from ((row, Note.ROTATED, _TURNS[turn]) for row, turn in enumerate(turns) if turn > 1)
+        elif "headers" in batch:
             (headers,) = batch["headers"]
             outcome.sizes = sizes = headers.images.upright_sizes()[::-1].T.astype(np.int64)
             outcome.formats.update(each.format for each in headers.descriptions)

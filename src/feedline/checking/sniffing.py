@@ -6,9 +6,11 @@ from typing import Literal
 from feedline.core.errors import DataError
 from feedline.sources.formats.framing import RECORDIO_MAGIC, starts_tfrecord
 from feedline.sources.inflating import inflated_start
+from feedline.sources.listing import IMAGE_PATTERNS, matcher
 from feedline.sources.paths import expand, is_file, is_folder, join, names_in
+from feedline.sources.videos import VIDEO_PATTERNS
 
-Format = Literal["folder", "list", "coco", "tfrecord", "tar", "lmdb", "recordio"]
+Format = Literal["folder", "videos", "list", "coco", "tfrecord", "tar", "lmdb", "recordio"]
 
 _START = 512
 _LMDB_MAGIC = 0xBEEFC0DE
@@ -38,7 +40,9 @@ def _first_records(paths: list[str]) -> tuple[Format | None, str]:
 
 
 def _in_folder(folder: str, stated: Format | None) -> tuple[Format, list[str]]:
-    """Files of records if it has some, with those of their names' kind; otherwise it is a folder of images."""
+    """Files of records if it has some, with those of their names' kind; otherwise it is of images or videos."""
+    if stated == "videos":
+        return stated, [folder]
     names = [] if stated == "folder" else sorted(name for name in names_in(folder) if not name.startswith("."))
     if "data.mdb" in names:
         return "lmdb", [folder]
@@ -47,9 +51,19 @@ def _in_folder(folder: str, stated: Format | None) -> tuple[Format, list[str]]:
     if found is None:
         if stated not in (None, "folder"):
             raise DataError(f"{folder} has no file that starts as {stated} does. Name the files themselves.")
-        return "folder", [folder]
+        return stated or ("videos" if _holds_videos(folder) else "folder"), [folder]
     alike = [join(folder, name) for name in names if _suffix(name) == _suffix(first)]
     return stated or found, [path for path in alike if is_file(path)]
+
+
+def _holds_videos(folder: str) -> bool:
+    """By the first picture or video that a walk meets."""
+    is_video, is_image = (matcher(patterns, case_sensitive=False) for patterns in (VIDEO_PATTERNS, IMAGE_PATTERNS))
+    for _, folders, files in os.walk(os.fsencode(folder)):
+        folders.sort()
+        if (has_videos := any(map(is_video, files))) or any(map(is_image, files)):
+            return has_videos
+    return False
 
 
 def _suffix(name: str) -> str:

@@ -20,15 +20,17 @@ _UNUSUAL: dict[str, dict[str, Any]] = {
     "annotations.rasterizing._unpack_counts": {"text": _TEXT},
     "backends.cuda.taps._fill": {"axes": int64[:, :, ::1], "down_first": boolean[::1]},
     "backends.cuda.taps._lay_out": {"axes": int64[:, :, ::1]},
+    "codecs.images._fill_upright_sizes": {"sizes": _FLOATS},
+    "fn.resizing._fit": {"sides": _FLOATS},
     "core.random._fill_units": {"units": _FLOATS},
-    "fn.box_cropping._choose": {
+    "annotations.crop_windows.choose_windows": {
         "thresholds": float64[::1],
         "shapes": _FLOATS,
         "boxes": {"values": _FLOATS},
         "windows": _FLOATS,
         "keep": boolean[::1],
     },
-    "fn.box_encoding._encode": {
+    "annotations.matching._encode": {
         "anchors": {"columns": _PLANE, "centred": _PLANE, "unmatched": _PLANE, "norms": _FLOATS},
         "boxes": {"values": _PLANE},
     },

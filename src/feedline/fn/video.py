@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline.codecs.video.container import pyav
-from feedline.codecs.video.frames import PADDING, Clip, VideoFrames
+from feedline.codecs.video.frames import PADDING, Clip, Clips
 from feedline.core.blobs import Blobs
 from feedline.core.errors import BadSamples, PipelineError
 from feedline.core.ragged import Ragged
@@ -83,10 +83,12 @@ def pixels_of(
     one_of_these("image_type", colour := ImageType(image_type), RGB, BGR, GRAY)
     fill = Limits(0, 255, 3, whole=True).checked("fill_value", np.array([fill_value], np.float64))[0].astype(np.uint8)
     counts = batch_wide(INT64, lambda _, chosen: np.array([len(clip.numbers) for clip in chosen]), clips)
-    frames = batch_wide(ENCODED, lambda _, chosen, __: VideoFrames(chosen, fill, bool(upright)), clips, counts)
+    frames = batch_wide(ENCODED, lambda _, chosen, __: Clips(chosen, fill), clips, counts)
     frames.frames = Frames(counts, length)
     spec = Spec(np.dtype(np.uint8), (None, None, 1 if colour is GRAY else 3), "HWC", levels=True)
-    return sequence_of(DecodeOp(frames, spec, "colour", colour, bool(upright)).outputs[0], layout)
+    decoder = DecodeOp(frames, spec, "colour", colour, bool(upright))
+    decoder.is_video = True
+    return sequence_of(decoder.outputs[0], layout)
 
 
 def _count_outputs(given: dict[str, Any]) -> int:

@@ -29,13 +29,13 @@ def _operator(
     takes_dtype: bool = False,
 ) -> Function:
     own = own_parameters(function)
-    leading = [name for name, part in own.items() if name in positional or "picture" in notes_of(part)]
-    leading.sort(key=lambda name: own[name].default is not inspect.Parameter.empty)
+    leading = [key for key, part in own.items() if key in positional or "picture" in notes_of(part)]
+    leading.sort(key=lambda key: own[key].default is not inspect.Parameter.empty)
     kinds = ({"dtype": DTypeLike | None} if takes_dtype else {}) | {"p": Fraction, "seed": int | None}
     make = functools.partial(retyped, make) if takes_dtype else make
-    common = {name: inspect.Parameter(name, _KEYWORD, default=None, annotation=kind) for name, kind in kinds.items()}
+    common = {key: inspect.Parameter(key, _KEYWORD, default=None, annotation=kind) for key, kind in kinds.items()}
     images = inspect.Parameter("images", _EITHER, annotation=Node)
-    parameters = [images, *(own.pop(name).replace(kind=_EITHER) for name in leading), *(own | common).values()]
+    parameters = [images, *(own.pop(key).replace(kind=_EITHER) for key in leading), *(own | common).values()]
     signature = inspect.Signature(parameters, return_annotation=Node)
 
     @functools.wraps(function)

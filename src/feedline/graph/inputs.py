@@ -109,3 +109,4 @@ class DecodeOp(HeaderOp):
     makes_pixels = True
     draft = False
     hardware = False
+    is_video = False

@@ -50,7 +50,10 @@ class Composition:
         self.changed = None if chosen is None or self.changed is None else self.changed | chosen
         for part in parts:
             self.only_moves &= isinstance(part, Warp) and part.filter is None and part.fill is None
-            self._warp(part, chosen) if isinstance(part, Warp) else self._retone(part.only(chosen))
+            if isinstance(part, Warp):
+                self._warp(part, chosen)
+            else:
+                self._retone(part.only(chosen))
 
     def _warp(self, warp: Warp, chosen: np.ndarray | None) -> None:
         warps, faults = np.empty((6, len(self.geometries))), np.empty(len(self.geometries), np.int64)

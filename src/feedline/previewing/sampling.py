@@ -4,9 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from feedline.backends.executor import Resources
-from feedline.caches.budget import Caches
-from feedline.core.buffers import BufferPool
+from feedline.backends.resources import Resources
 from feedline.core.errors import PipelineError
 from feedline.core.tasks import run_here
 from feedline.graph.node import Call, Node, ops_behind
@@ -45,7 +43,7 @@ class _Maker:
     def make(self, nodes: Iterable[Node], samples: Samples, on_error: OnError) -> Made:
         plan, sources = Plan(tuple(nodes), self._fuse), self._assembly.sources
         plan.stream_numbers = self._assembly.plan.stream_numbers  # a part of the graph would be numbered otherwise
-        resources = Resources(plan, sources, sources, Caches("none", None, 0, "", 0, False), BufferPool())
+        resources = Resources.bare(plan, sources)
         maker = BatchMaker(resources, self._request.seed, self._request.schedule, on_error, self._feed)
         (made,) = run_here(maker.make(samples, [len(samples.indices)]))
         return made

@@ -3,7 +3,7 @@
 import functools
 import os
 
-from feedline.backends.executor import Resources
+from feedline.backends.resources import Resources
 from feedline.caches.budget import DEFAULT_INDEX_BYTES, Caches
 from feedline.caches.shared_folder import private_part
 from feedline.core.buffers import BufferPool

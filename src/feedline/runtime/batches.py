@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from feedline.backends.executor import Execution, Resources
+from feedline.backends.executor import Execution
 from feedline.backends.meter import Meter
+from feedline.backends.resources import Resources
 from feedline.core.errors import BadSamples, DataError, StorageError
 from feedline.core.ragged import Batch, Packed
 from feedline.core.random import REPLACEMENT, Draws, stream

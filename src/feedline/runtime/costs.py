@@ -100,6 +100,8 @@ class Parts(list[Part]):
         for op, _, seconds in meter.slow_decodes:
             parts[self._own[op]] += seconds if op in clocked else 0
             slow_seconds += seconds
+        for op, seconds in meter.video_decodes:
+            parts[self._own[op]] += seconds if op in clocked else 0
         return Bill(parts, slow_seconds, is_distorted, self._spans(meter) if is_traced else [])
 
     def _spans(self, meter: Meter) -> list[Span]:

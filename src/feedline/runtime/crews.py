@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from feedline.backends.cpu.picture_pass import prepare_kernels
-from feedline.backends.executor import Resources
+from feedline.backends.resources import Resources
 from feedline.order.schedule import Samples, Schedule
 from feedline.runtime.batches import BatchMaker, Made, OnError
 from feedline.runtime.compiling import has_compiled_since

@@ -5,9 +5,7 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from feedline.backends.executor import Resources
-from feedline.caches.budget import Caches
-from feedline.core.buffers import BufferPool
+from feedline.backends.resources import Resources
 from feedline.core.errors import DataError, ItemError
 from feedline.core.tasks import run_here
 from feedline.graph.examples import MOST_TRIED
@@ -90,7 +88,7 @@ def _learn_types(outputs: list[Node], options: Options, feeder: Feeder, opened: 
 def _examples(caller: PythonOp, assembly: Assembly, feeder: Feeder) -> Any:
     """The function's results for the first sample that it can be run on. A bad one is left for `on_error`."""
     plan, sources, schedule = assembly.plan, assembly.sources, assembly.schedule(Ranks(), _SEED, None)
-    resources = Resources(plan, sources, sources, Caches("none", None, 0, "", 0, False), BufferPool())
+    resources = Resources.bare(plan, sources)
     failures: list[Exception] = []
     for samples, feed in _first_batches(schedule, feeder):
         first = samples if plan.mixes_samples else Samples(samples.epoch, *(rows[:1] for rows in samples[1:]))

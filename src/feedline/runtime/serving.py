@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from feedline.backends.executor import Resources
+from feedline.backends.resources import Resources
 from feedline.core.errors import BadSamples, ItemError
 from feedline.core.scratch import Scratch
 from feedline.core.tasks import Steps, Task, run_with

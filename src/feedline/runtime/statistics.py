@@ -207,6 +207,7 @@ def _traits(part: Part, assembly: Assembly) -> frozenset[Trait]:
         "precedes_resize": (is_python or bool(segment))
         and not _resamples(op)
         and any(op in ops_behind(later.inputs[:1]) for later in resizes),
+        "video": isinstance(op, DecodeOp) and op.is_video,
         "on_gpu": op.device != "cpu",
     }
     return frozenset(trait for trait, is_so in holds.items() if is_so)

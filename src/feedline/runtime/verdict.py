@@ -8,7 +8,7 @@ from feedline.runtime.costs import Kind
 from feedline.runtime.options import Options
 
 Limit = Literal["storage", "decoding", "operator", "consumer", "overhead"]
-Trait = Literal["python", "dataset", "remote", "cached", "can_draft", "precedes_resize", "on_gpu"]
+Trait = Literal["python", "dataset", "remote", "cached", "can_draft", "precedes_resize", "on_gpu", "video"]
 _NOTICEABLE = 0.1
 """The part of its time that a consumer must lose, for loading to be the limit."""
 _BUSY = 0.6
@@ -129,6 +129,8 @@ def _for_storage(run: Run, cost: Cost) -> Iterator[str]:
 def _for_decoding(run: Run, cost: Cost) -> Iterator[str]:
     if run.slow_decoding > cost.seconds / 2:
         yield "converting the files that took the slow decoder to baseline JPEG"
+    elif "video" in cost.traits:
+        yield "a copy of the videos that is smaller, or has more key frames"
     elif "can_draft" in cost.traits:
         yield "draft=True on the decoder, if images are shrunk to half or less"
     if run.options.cache == "decoded":

@@ -11,7 +11,7 @@ from feedline.backends.cpu.links import STREAMING_BYTES, Link, picture_of, row_a
 from feedline.backends.cpu.moving import move
 from feedline.backends.cpu.paint import paint
 from feedline.backends.cpu.paint_link import paint_link
-from feedline.backends.cpu.picture_source import PictureSource
+from feedline.backends.cpu.picture_source import PictureSource, open_arrays, open_between
 from feedline.backends.cpu.stage_links import move_link, stage_link
 from feedline.backends.meter import Clocks, Meter
 from feedline.caches.budget import Caches
@@ -28,7 +28,7 @@ from feedline.graph.node import Op
 from feedline.graph.spec import Spec, in_layout
 from feedline.graph.stages import Picture, Shuffled, Size, Stage, format_of, only
 from feedline.plan.composition import Composition
-from feedline.plan.planner import Pass, Plan
+from feedline.plan.planner import Pass, Plan, Segment
 
 _PIXELS_PER_THREAD = 100_000
 _CLOCKED_EVERY = 16
@@ -48,17 +48,24 @@ class PicturePass:
     channels: Numbers
     _dtype: np.dtype
 
-    def __init__(self, count: int, caches: Caches, meter: Meter | None = None) -> None:
+    def __init__(self, count: int, caches: Caches, pool: BufferPool, meter: Meter | None = None) -> None:
         self._meter, self._ops = meter, list[Op]()  # the operation of each link
-        self._routes, self._caches = np.zeros(count, ROUTE), caches
+        self._routes, self._caches, self._pool = np.zeros(count, ROUTE), caches, pool
+        self.slow_decodes = 0
+        self._unread: PictureSource | None = None
         self._links: list[np.ndarray] = []
         self._owners: list[Any] = []  # the kernels hold only addresses
         self._last_frames: np.ndarray | None = None
+        self._ends_painted = False
         self._files: PictureSource | None = None
         self._work = 0.0  # the pixels that the links read of the first sample
 
-    def read(self, spec: Spec, batch: Batch) -> None:
-        """Start from these pixels, unless the first link paints."""
+    def read(self, first: Segment, batch: Batch) -> None:
+        spec = first.source.spec
+        if first.is_painted:  # that kernel reads arrays in its own way
+            self._unread = open_arrays(spec, batch)
+            self.size, self.channels = Size(*self._unread.sizes), self._unread.channels
+            return
         picture = picture_of(spec, batch)
         self.size, self.channels, self._dtype = picture.size, picture.form.channels, spec.dtype
         self._routes["source"] = sample_addresses(picture.batch)
@@ -74,18 +81,29 @@ class PicturePass:
         self._links.append(row)
         self._ops += [self._meter.op] if self._meter else []
         self._owners.append(link)
+        self._ends_painted = link.kernel is paint
         self._last_frames = link.jobs if link.kernel is run_formula else None
 
-    def paint(
+    def decode(self, source: PictureSource, composition: Composition, spec: Spec, is_last: bool) -> Steps[None]:
+        self._files = source
+        self._paint(source, composition, spec, is_last, None)
+        yield from ()
+
+    def warp(self, segment: Segment, composition: Composition, where: np.ndarray | None, is_last: bool) -> None:
+        if segment.only_moves:
+            self._move(composition, segment.source.spec, where)
+            return
+        source, self._unread = self._unread or open_between(segment.source.spec, *self.size, self.channels), None
+        self._paint(source, composition, segment.output.spec, is_last, where)
+
+    def _paint(
         self, source: PictureSource, composition: Composition, spec: Spec, is_last: bool, where: np.ndarray | None
     ) -> None:
         self.size, self.channels, self._dtype = composition.size, composition.channels, spec.dtype
         self._work += source.jobs["height"][0] * source.jobs["width"][0]
-        self._files = source if source.images is not None else self._files
         self._add(paint_link(source, composition, spec, self._bytes().sum() if is_last else 0, self._caches), where)
 
-    def move(self, composition: Composition, spec: Spec, where: np.ndarray | None) -> None:
-        """`composition` must only move pixels."""
+    def _move(self, composition: Composition, spec: Spec, where: np.ndarray | None) -> None:
         link = move_link(composition, Picture(*self.size, format_of(spec)))
         self._work += self.size.height[0] * self.size.width[0]
         self.size = composition.size
@@ -114,26 +132,25 @@ class PicturePass:
         self._links[first:] = np.take_along_axis(np.array(self._links[first:]), shuffled.order.T, axis=0)
         self._last_frames = None
 
-    def _allocate(self, spec: Spec, pool: BufferPool) -> Batch:
+    def _allocate(self, spec: Spec) -> Batch:
         count, extents = len(self._routes), (*self.size, self.channels)
         self._routes["size"] = self._bytes()
         assert self._dtype == spec.dtype
         if spec.is_fixed:
             for made, fixed in zip(extents, spec.picture_shape(), strict=True):
                 assert not np.count_nonzero(made != fixed), "the kernel would write outside the batch"
-            dense = pool.take((count, *spec.shape), spec.dtype)  # type: ignore[arg-type]
+            dense = self._pool.take((count, *spec.shape), spec.dtype)  # type: ignore[arg-type]
             self._routes["target"] = row_addresses(dense)
             return dense
         shapes = np.empty((count, len(spec.shape)), np.int64)
         for axis, lengths in enumerate(in_layout(spec.picture_layout, *extents)):
             shapes[:, axis] = lengths
-        ragged = Ragged(pool.take((int(shapes.prod(axis=1).sum()),), spec.dtype), shapes)
+        ragged = Ragged(self._pool.take((int(shapes.prod(axis=1).sum()),), spec.dtype), shapes)
         self._routes["target"] = sample_addresses(ragged)
         return ragged
 
-    def run(self, spec: Spec, pool: BufferPool) -> Steps[tuple[Batch, int]]:
-        """Returns the batch, and how many samples our JPEG decoder did not take."""
-        output, count = self._allocate(spec, pool), len(self._routes)
+    def finish(self, spec: Spec) -> Steps[Batch]:
+        output, count = self._allocate(spec), len(self._routes)
         if self._last_frames is not None and self._routes["size"].sum() > STREAMING_BYTES:
             self._last_frames["streams"] = self._last_frames["target"]["planes"] == 1
         links = self._links[0] if len(self._links) == 1 else np.array(self._links, LINK)
@@ -142,14 +159,16 @@ class PicturePass:
         chain = np.array([(count, len(self._links), address_of(self._routes), address_of(links), every - 1)], CHAIN)
         address, claims = address_of(chain), Claims(count)
         yield Task(lambda scratch: scratch.work_through(run_chain, address, claims=claims.address), claims, grain)
-        slow_decodes = 0
         if np.count_nonzero(self._routes["status"]):
-            slow_decodes = yield from self._finish_with_libraries(address)
+            self.slow_decodes = yield from self._finish_with_libraries(address)
         if self._meter is not None:
             decoder = None if self._files is None else self._files.jobs["decoding"]
             clocks = Clocks(self._ops, links["nanoseconds"].reshape(len(self._ops), count), decoder, every)
             self._meter.passes.append((self._meter.op, clocks))
-        return output, slow_decodes
+        if spec.picture_layout == "CHW" and not spec.is_pixels and self._ends_painted:
+            samples = [np.moveaxis(sample.reshape(*sample.shape[1:], -1), -1, 0) for sample in output]
+            return np.stack(samples) if spec.is_fixed else Ragged.from_arrays(samples)
+        return output
 
     def _finish_with_libraries(self, chain: int) -> Steps[int]:
         """One picture at a time for each thread, since a batch of them, decoded whole, might not fit in memory."""

@@ -40,11 +40,11 @@ def decode_on_host(
     composition = Composition(chosen.sizes, chosen.channels, chosen.dtype)
     composition.apply([Warp(Axis(bottom - top, top), Axis(right - left, left))], None)
     spec = dataclasses.replace(source.op.outputs[0].spec, shape=(None, None, None), layout="CHW")
-    made = PicturePass(len(rows), caches)
-    made.paint(chosen, composition, spec, False, None)
+    made = PicturePass(len(rows), caches, pool)
+    yield from made.decode(chosen, composition, spec, is_last=False)
     try:
-        pictures, slow_decodes = yield from made.run(spec, pool)
+        pictures = yield from made.finish(spec)
     except BadSamples as bad:
         raise BadSamples({int(rows[at]): reason for at, reason in bad.reasons.items()}, bad.remedy) from None
     assert isinstance(pictures, Ragged)
-    return pictures.values, slow_decodes
+    return pictures.values, made.slow_decodes

@@ -26,14 +26,16 @@ from feedline.graph.inputs import DecodeOp
 from feedline.graph.spec import Spec, in_layout
 from feedline.graph.stages import Equalise, Formula, Lookup, Map, Paste, Picture, Shuffled, Size, Stage, format_of, only
 from feedline.plan.composition import Composition
+from feedline.plan.planner import Segment
 
 
 class DevicePass:
     _images: Images
 
-    def __init__(self, device: Device, count: int) -> None:
+    def __init__(self, device: Device, count: int, caches: Caches, pool: BufferPool, balance: Balance | None) -> None:
         self._device, self._all = device, np.arange(count)
-        self._owns_images = False
+        self._decoding = caches, pool, balance
+        self._owns_images, self.slow_decodes = False, 0
 
     @property
     def size(self) -> Size:
@@ -43,9 +45,9 @@ class DevicePass:
     def channels(self) -> np.ndarray:
         return self._images.channels
 
-    def read(self, spec: Spec, batch: Batch | OnDevice) -> None:
+    def read(self, first: Segment, batch: Batch | OnDevice) -> None:
         self._images, self._owns_images = (
-            Images.of(OnDevice.of(self._device, batch), spec),
+            Images.of(OnDevice.of(self._device, batch), first.source.spec),
             not isinstance(batch, OnDevice),
         )
 
@@ -65,29 +67,19 @@ class DevicePass:
             copy(device, self._images.only(rest), old.only(rest))
         copy(device, self._images.only(rows), made)
 
-    def decode(
-        self,
-        source: PictureSource,
-        composition: Composition,
-        spec: Spec,
-        caches: Caches,
-        pool: BufferPool,
-        balance: Balance | None,
-    ) -> Steps[int]:
-        """And paint. Returns how many samples our JPEG decoder did not take."""
+    def decode(self, source: PictureSource, composition: Composition, spec: Spec, is_last: bool) -> Steps[None]:
         taps = taps_of(composition, self._all)
         route = start_in_hardware if isinstance(source.op, DecodeOp) and source.op.hardware else start_jpegs
-        values, slow_decodes = yield from decode(self._device, source, taps.windows, caches, pool, balance, route)
+        values, self.slow_decodes = yield from decode(self._device, source, taps.windows, *self._decoding, route)
         (top, bottom, left, right), channels = taps.windows.T, of_rows(source.channels, self._all).astype(np.int64)
         starts = starts_of((bottom - top) * (right - left) * channels)
         windows = Images(values, starts, bottom - top, right - left, channels, source.dtype, True)
         self._images = painted(self._device, windows, (top, left), taps, composition, self._all, spec)
         self._owns_images = True
-        return slow_decodes
 
-    def paint(self, composition: Composition, spec: Spec, where: Any) -> None:
+    def warp(self, segment: Segment, composition: Composition, where: Any, is_last: bool) -> None:
         if len(rows := self._rows(where)):
-            taps = taps_of(composition, rows)
+            taps, spec = taps_of(composition, rows), segment.output.spec
             self._keep(rows, painted(self._device, self._images.only(rows), (0, 0), taps, composition, rows, spec))
 
     def stage(self, stage: Stage, spec: Spec, keys: Any = 0, planar: bool | None = None) -> None:
@@ -112,7 +104,8 @@ class DevicePass:
             return pasted(device, stage, source, whole, rows)
         return recompressed(device, source, of_rows(stage.quality, rows))
 
-    def finish(self, spec: Spec) -> OnDevice:
+    def finish(self, spec: Spec) -> Steps[OnDevice]:
+        yield from ()
         images = self._images
         if not self._owns_images:  # each output is its caller's to write to
             images = copy(self._device, images.alike(self._device), images)

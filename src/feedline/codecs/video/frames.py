@@ -24,6 +24,14 @@ class Clip(NamedTuple):
     """Of its frames, or `PADDING`."""
 
 
+class Clips(NamedTuple):
+    """A batch's."""
+
+    clips: Sequence[Clip]
+    fill: np.ndarray
+    """The colour of padding."""
+
+
 class _Converter:
     """To RGB, by each frame's own matrix and range."""
 
@@ -51,7 +59,8 @@ class VideoFrames(EncodedImages):
 
     is_slow = False
 
-    def __init__(self, clips: Sequence[Clip], fill: np.ndarray, upright: bool) -> None:
+    def __init__(self, batch: Clips, upright: bool) -> None:
+        clips, fill = batch
         counts = [len(clip.numbers) for clip in clips]
         self._clips, self._fill = clips, fill
         self._owners = np.arange(len(clips)).repeat(counts)
