@@ -75,7 +75,7 @@ ARGUMENTS = {
     "warp_perspective": "images, [2, 0.7, -112, 0, 2, 0, 0, 0.006, 1]",
 }
 """Of the operators whose defaults show little or nothing."""
-_NO_PICTURES = ("Readers", "Decoders", "Choices and schedules", "Random numbers", "Annotations")
+_NO_PICTURES = ("Readers", "Decoders", "Video", "Choices and schedules", "Random numbers", "Annotations")
 _VALUES = "Values, types and shapes"
 NEEDS_BOXES = ("instance_crop",)
 

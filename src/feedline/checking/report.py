@@ -25,7 +25,7 @@ class Note(enum.Enum):
     IGNORED = "files that the reader leaves out"
     REPEATED = "listed more than once"
     WRONG_EXTENSION = "named as another format"
-    ROTATED = "turned or mirrored by EXIF"
+    ROTATED = "turned or mirrored by EXIF or a display matrix"
     ANNOTATED_AS_STORED = "EXIF orientation not applied, since the annotations are for the stored picture"
     PROGRESSIVE = "progressive JPEGs, which decode more slowly"
     UNUSUAL_JPEG = "JPEGs that need the slow decoder"
