@@ -1,6 +1,7 @@
 """Put a page that faults beside every region that a kernel reserves. Call `install` before any kernel compiles."""
 
 import ctypes
+import functools
 import mmap
 import sys
 
@@ -70,3 +71,13 @@ def install():
 
 def forget():
     _scratches.clear()
+
+
+@functools.cache
+def _slot(name):
+    return guarded(1)
+
+
+def beside_a_guard(contents, chance, name="input"):
+    """As `place`, against either guard. The copy lasts until the next of the same name."""
+    return place(_slot(name), contents, at_end=chance.random() < 0.8)

@@ -11,7 +11,6 @@ import io
 import itertools
 import os
 import random
-import re
 import sys
 import tempfile
 import warnings
@@ -32,9 +31,11 @@ from feedline.core.memory import address_of
 from feedline.core.planes import DONE, Window
 from feedline.core.scratch import Scratch, arena_at
 from tests.fuzz import guards
+from tests.fuzz.mutators import mutate
 from tests.helpers import encode, picture, pipeline_of, write_files
 
 MOST_PIXELS = 200_000
+MARKERS = [bytes([0xFF, code]) for code in [*range(0xD0, 0xDA)] * 6 + [*range(0xC0, 0x100)] + [0xFF, 0xD9, 0] * 8]
 
 
 @kernel
@@ -63,36 +64,6 @@ def valid_files():
     for seed, ((height, width, quality), sampling, kind) in enumerate(itertools.product(sizes, (0, 1, 2, None), kinds)):
         pixels = picture(height, width, seed, 1 if sampling is None else 3)
         yield encode(pixels, quality=quality, subsampling=sampling or 0, **kind)
-
-
-def mutate(contents, others, chance):
-    data = bytearray(contents)
-    markers = [found.start() for found in re.finditer(rb"\xff[\xc0-\xfe]", contents)]
-    for _ in range(chance.choice([1, 1, 1, 2, 3, 8])):
-        anywhere = chance.randrange(len(data))
-        at = min(chance.choice([anywhere, anywhere, chance.choice(markers) + chance.randrange(24)]), len(data) - 1)
-        length = chance.choice([1, 2, 5, 40, 600])
-        match chance.randrange(12):
-            case 0 | 1 | 2 | 3:
-                data[at] ^= 1 << chance.randrange(8)
-            case 4:
-                data[at] = chance.choice([0, 1, 0x11, 0x12, 0x21, 0x22, 0x41, 0x7F, 0xF0, 0xFF])
-            case 5:
-                data[at : at + length] = chance.randbytes(length).replace(b"\xff", b"\xfe")
-            case 6:
-                data[at : at + length] = chance.choice([b"\0", b"\xff\0", b"\xaa"]) * length
-            case 7:
-                del data[at + 1 : at + 1 + length]
-            case 8:
-                data[at:at] = bytes([0xFF, chance.choice([0xD0 + chance.randrange(10), 0xFF, chance.randrange(256)])])
-            case 9:
-                data[at + 1 :] = chance.choice([b"", b"\xff", b"\xff\xd9"])
-            case 10:
-                data[at:at] = data[anywhere : anywhere + length]
-            case _:
-                other = chance.choice(others)
-                data[at + 1 :] = other[chance.choice([at + 1, chance.randrange(len(other))]) :]
-    return bytes(data)
 
 
 def pillows_pixels(contents):
@@ -149,7 +120,8 @@ def fuzz_bytes(count, chance):
     noise = np.random.default_rng(0).integers(0, 1 << 15, 5 * MOST_PIXELS, np.uint32)  # as seek points gone bad
     for _ in range(count):
         faulthandler.dump_traceback_later(300, exit=True)
-        outcomes[try_file(mutate(chance.choice(files), files, chance), chance, memory, scratch, store, noise)] += 1
+        contents = mutate(chance.choice(files), chance, files, rb"\xff[\xc0-\xfe]", MARKERS)
+        outcomes[try_file(contents, chance, memory, scratch, store, noise)] += 1
     faulthandler.cancel_dump_traceback_later()
     return dict(outcomes) | {"seek point hits": store.stats()["hits"]}
 

@@ -48,15 +48,18 @@ class TFRecordSource(RecordSource):
 
     def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:
         payloads = records.part(12, records.sizes - 16)
-        if self._features is None:
-            return (payloads,)
-        examples = Messages.of(payloads)
-        entries = examples.every(1)[0].every(1)[0]
-        keys, results = entries.one(1), []
-        for name, feature in self._features.items():
-            named = entries[keys.equal(name.encode())]
-            results.append(_values(name, feature, examples.spread(named.one(2), named.rows)))
-        return tuple(results)
+        return (payloads,) if self._features is None else features_in(payloads, self._features)
+
+
+def features_in(payloads: Blobs, features: dict[str, tfrecord.Feature]) -> tuple[Any, ...]:
+    """Of serialised `Example`s. Raises `BadSamples`."""
+    examples = Messages.of(payloads)
+    entries = examples.every(1)[0].every(1)[0]
+    keys, results = entries.one(1), []
+    for name, feature in features.items():
+        named = entries[keys.equal(name.encode())]
+        results.append(_values(name, feature, examples.spread(named.one(2), named.rows)))
+    return tuple(results)
 
 
 def _values(name: str, feature: tfrecord.Feature, stored: Messages) -> Any:
