@@ -45,3 +45,11 @@ def test_no_writable_folder_is_needed(run, tmp_path):
     impossible = str(tmp_path / "small.py" / "folder")
     assert run(NUMBA_CACHE_DIR=impossible, XDG_CACHE_HOME=impossible, HOME=impossible)[0] == "0x12345678"
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("room", [0, 2000])
+def test_a_full_disk_costs_only_a_compilation(run, tmp_path, room):
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))\n"
+    (tmp_path / "small.py").write_text(limit + KERNEL)
+    assert [run(), run()] == [("0x12345678", True)] * 2
+    assert not list(tmp_path.rglob("*.tmp*"))

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import inspect
 import logging
+import os
 import pickle
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +27,10 @@ _FOLDERS_WITH_CALLEES = ("core", "annotations", "caches", "codecs", "sources", "
 # Without Numba's runtime nothing in a kernel can allocate, raise or touch a reference count.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _written: list[Any] = []
+
+# A child forked while a worker compiles or loads a kernel would wait for this lock for ever.
+_compiling = compiler_lock.global_compiler_lock
+os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
 
 
 def kernel(function: Function) -> Function:
