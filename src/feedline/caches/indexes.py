@@ -19,7 +19,7 @@ def name_for(kind: str, *parts: object) -> str:
 
 
 @contextlib.contextmanager
-def written_whole(path: str) -> Iterator[IO[bytes]]:
+def _written_whole(path: str) -> Iterator[IO[bytes]]:
     """The file gets its name only once it is complete."""
     descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix="unfinished-")
     try:
@@ -44,7 +44,7 @@ def kept(folder: str | None, name: str, build: Callable[[], Arrays], is_current:
     arrays = build()
     with contextlib.suppress(OSError):
         os.makedirs(folder, exist_ok=True)
-        with written_whole(path) as file:
+        with _written_whole(path) as file:
             np.savez(file, names=np.array(sorted(arrays)), **arrays)  # type: ignore[arg-type]
     return arrays
 

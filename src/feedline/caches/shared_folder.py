@@ -51,6 +51,7 @@ def locked(folder: Path | str, how: int) -> Iterator[None]:
         fcntl.flock(descriptor, how)
         yield
     finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing would leave it to any child that was forked meanwhile
         os.close(descriptor)
 
 

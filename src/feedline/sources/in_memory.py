@@ -1,6 +1,7 @@
 """Sources that the user holds: arrays, and objects with `__len__` and `__getitem__`."""
 
 import contextlib
+import os
 import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
@@ -106,7 +107,8 @@ class DatasetSource(Source):
         self, dataset: Any, keys: Sequence[Any], forms: list[Form], image_modes: list[str | None], parallel: bool
     ) -> None:
         self._dataset, self._keys, self._forms, self._image_modes = dataset, keys, forms, image_modes
-        self._size, self._turn = len(dataset), contextlib.nullcontext() if parallel else threading.Lock()
+        self._size, self._is_parallel = len(dataset), parallel
+        self._turns: dict[int, threading.Lock] = {}  # by process, since a fork may copy one that is held
         classes = getattr(dataset, "classes", None)
         self.class_names = [str(name) for name in classes] if isinstance(classes, list | tuple) else None
 
@@ -131,10 +133,11 @@ class DatasetSource(Source):
     def read(self, indices: np.ndarray, pool: BufferPool) -> Steps[tuple[Any, ...]]:
         items: list[Any] = [None] * len(indices)
         reasons = {}
+        turn = contextlib.nullcontext() if self._is_parallel else self._turns.setdefault(os.getpid(), threading.Lock())
 
         def get(row: int) -> None:
             try:
-                with self._turn:
+                with turn:
                     parts = parts_of(self._dataset[int(indices[row])])
                 items[row] = [
                     plain_value(parts[key], mode) for key, mode in zip(self._keys, self._image_modes, strict=True)

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 from isal import igzip, isal_zlib
 
-from feedline.caches.indexes import name_for, written_whole
+from feedline.caches.indexes import name_for
 from feedline.caches.shared_folder import SharedFolder, in_turn
 from feedline.core.errors import DataError
 from feedline.core.urls import Url
@@ -54,13 +54,17 @@ class Inflater:
                 if earlier in (f"{version}-{state}-{_checksum(earlier)}" for state in ("whole", "cut")):
                     return Inflated(earlier, "-whole-" in earlier[len(version) :])
                 os.unlink(earlier)
-            with (
-                local_copy(path, folder) if isinstance(path, Url) else open(path, "rb") as packed,
-                written_whole(version) as target,
-            ):
-                is_whole = _copy(path, packed, target, shutil.disk_usage(folder).free // 2)
-            name = f"{version}-{'whole' if is_whole else 'cut'}-{_checksum(version)}"
-            os.replace(version, name)
+            with local_copy(path, folder) if isinstance(path, Url) else open(path, "rb") as packed:
+                try:
+                    with open(version, "xb") as target:  # if this process is killed, the next removes it above
+                        is_whole = _copy(path, packed, target, shutil.disk_usage(folder).free // 2)
+                    name = f"{version}-{'whole' if is_whole else 'cut'}-{_checksum(version)}"
+                    os.replace(version, name)
+                except OSError as error:
+                    raise DataError(f"{path} cannot be inflated into {folder}: {error.strerror}.") from None
+                finally:
+                    with contextlib.suppress(FileNotFoundError):
+                        os.unlink(version)
         return Inflated(name, is_whole)
 
 
