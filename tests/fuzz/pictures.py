@@ -41,7 +41,10 @@ def chunk(kind, body):
 
 def png(folder, chance):
     """Most changes are made under the checksums, which would otherwise stop them all."""
-    height, width, (colour_type, step) = *chance.sample(range(1, 20), 2), chance.choice([(0, 1), (2, 3), (4, 2), (6, 4)])
+    height, width, (colour_type, step) = (
+        *chance.sample(range(1, 20), 2),
+        chance.choice([(0, 1), (2, 3), (4, 2), (6, 4)]),
+    )
     changed = chance.choice(["header", "rows", "stream", "extra", "file"])
 
     def maybe(part, contents, **options):

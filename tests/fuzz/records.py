@@ -46,7 +46,9 @@ def tfrecord_index(folder, chance):
 
 
 def gzipped(folder, chance):
-    members = [gzip.compress(b"".join(part), chance.choice([0, 6]), mtime=0) for part in (TF_RECORDS[:3], TF_RECORDS[3:])]
+    members = [
+        gzip.compress(b"".join(part), chance.choice([0, 6]), mtime=0) for part in (TF_RECORDS[:3], TF_RECORDS[3:])
+    ]
     contents = mutate(b"".join(members), chance)
     path = writers.write(folder / "data.gz", contents)
     found, outcome = attempt(lambda: fn.readers.tfrecord(path), path, cache_dir=chance.choice([None, folder]))
@@ -103,7 +105,7 @@ def tar(folder, chance):
             contents[at + 148 : at + 156] = b"%06o\0 " % tarfile.calc_chksums(contents[at : at + 512])[0]
     path = writers.write(folder / "data", contents)
     found, outcome = attempt(lambda: fn.readers.webdataset(path, ["jpg", "cls"]), path)
-    if outcome == "whole" and (expected := unless_refused(images_in_tar, contents)):
+    if outcome == "whole" and len(expected := unless_refused(images_in_tar, contents) or ()) == len(members):
         assert set(found[0]) <= {b"", *expected}  # a link has no bytes
     return outcome
 

@@ -13,10 +13,13 @@ def test_cifar10_from_the_unpacked_archive(tmp_path):
     folder = tmp_path / "cifar-10-batches-bin"
     for number, name in enumerate(["data_batch_1.bin", "data_batch_2.bin", "test_batch.bin"]):
         write(folder / name, bytes([number + 7]), PLANES[number])
-    write(folder / "batches.meta.txt", b"airplane\r\nbird\r\n\r\n")
+    write(folder / "batches.meta.txt", b"airplane\r\nsea bird\r\n\r\n")
     assert read(fn.readers.cifar10(tmp_path)) == [IMAGES[:2].tolist(), [7, 8]]
     assert read(fn.readers.cifar10(folder, train=False)) == [IMAGES[2:].tolist(), [9]]
-    assert pipeline_for(fn.readers.cifar10(folder)).class_names == ["airplane", "bird"]
+    assert pipeline_for(fn.readers.cifar10(folder)).class_names == ["airplane", "sea bird"]
+    write(folder / "batches.meta.txt", b"caf\xe9")
+    with pytest.raises(DataError, match=r"batches\.meta\.txt is not UTF-8"):
+        read(fn.readers.cifar10(folder))
 
 
 @pytest.mark.parametrize(("label", "expected"), [("fine", 99), ("coarse", 19)])

@@ -117,6 +117,7 @@ def test_a_dali_index(tmp_path, start, newline):
         (b"0 1000000000000\n", "record 0 at offset 0"),
         (b"offset size\n0 16\n", "a.idx is not an index"),
         (b"0 16 3\n", "a.idx is not an index"),
+        (b"#N/A #N/A\n0 1000\n", "a.idx is not an index"),
     ],
     ids=["short", "of another file", "long", "huge", "words", "three columns"],
 )

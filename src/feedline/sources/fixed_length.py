@@ -10,7 +10,7 @@ from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import DataError, StorageError, refuse
 from feedline.sources.formats.framing import BROKEN
-from feedline.sources.paths import expand, is_file, is_folder, join, names_in, opened_text, parent
+from feedline.sources.paths import expand, is_file, is_folder, join, lines_in, names_in, parent
 from feedline.sources.records import RecordSource
 
 CIFAR_SHAPE = 3, 32, 32
@@ -66,8 +66,7 @@ class CifarSource(FixedLengthSource):
         if self.peek(0, 0, 1) == b"\x80":
             raise DataError(f"{self.paths[0]} is a pickle, which Feedline never loads. Get CIFAR's binary version.")
         if _can_see(names := join(parent(self.paths[0]), kind.names)):
-            with opened_text(names) as file:
-                self.class_names = file.read().split()
+            self.class_names = [name for _, name in lines_in(names)]
 
     def all_labels(self) -> np.ndarray:
         labels, files = [], self.file_of(np.arange(len(self)))

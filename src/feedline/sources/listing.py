@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from feedline.core.errors import DataError
 from feedline.core.urls import Url, without_credentials
-from feedline.sources.paths import opened_text
+from feedline.sources.paths import lines_in
 from feedline.sources.remote import objects
 from feedline.sources.remote.folders import DEEPEST, walk
 
@@ -194,23 +194,18 @@ def list_tree(root: str, is_sample: Matcher) -> Listing:
 def read_file_list(path: str, labelled: bool = True) -> Listing:
     """Each line is a file's name, which may hold spaces; then, if `labelled`, white space and a whole number."""
     listing = Listing()
-    with opened_text(path) as lines:
+    for number, text in lines_in(path):
         try:
-            for number, line in enumerate(lines, 1):
-                if text := line.strip():
-                    _add_line(listing, text.rsplit(maxsplit=1) if labelled else [text, "0"], f"{path}, line {number}")
-        except UnicodeDecodeError as error:
-            raise DataError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+            name, label = text.rsplit(maxsplit=1) if labelled else (text, "0")
+            listing.add(name.encode(), int(label))  # as the list spells it, whatever the locale
+        except (ValueError, OverflowError):
+            line = without_credentials(text)[:200]
+            raise DataError(
+                f"{path}, line {number}: expected a name, white space and a whole-number label, not {line!r}."
+            ) from None
+    if not len(listing):
+        raise DataError(f"{path} lists no files.")
     return listing
-
-
-def _add_line(listing: Listing, fields: list[str], place: str) -> None:
-    try:
-        name, label = fields
-        listing.add(name.encode(), int(label))  # as the list spells it, whatever the locale
-    except (ValueError, OverflowError):
-        line = without_credentials(" ".join(fields))[:200]
-        raise DataError(f"{place}: expected a name, white space and a whole-number label, not {line!r}.") from None
 
 
 def list_files(files: Sequence[str | os.PathLike[str]], labels: Sequence[int]) -> Listing:

@@ -80,8 +80,13 @@ def opened(path: str) -> IO[bytes]:
     return io.BytesIO(objects.read_whole(path)) if isinstance(path, Url) else open(path, "rb")
 
 
-def opened_text(path: str) -> IO[str]:
-    return io.TextIOWrapper(opened(path), encoding="utf-8-sig")
+def lines_in(path: str) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, stripped, after its number."""
+    with io.TextIOWrapper(opened(path), encoding="utf-8-sig") as lines:
+        try:
+            yield from ((number, text) for number, line in enumerate(lines, 1) if (text := line.strip()))
+        except UnicodeDecodeError as error:
+            raise DataError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
 
 
 def peek(places: Sequence[tuple[str, int]], size: int) -> list[bytes]:

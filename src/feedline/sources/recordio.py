@@ -9,22 +9,13 @@ import numpy as np
 
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
-from feedline.core.errors import BadSamples, DataError, refuse
+from feedline.core.errors import BadSamples, refuse
 from feedline.core.ragged import Ragged
-from feedline.sources.formats.framing import (
-    BROKEN,
-    FIRST,
-    LAST,
-    MIDDLE,
-    RECORDIO,
-    RECORDIO_MAGIC,
-    find_records,
-    read_index_file,
-)
+from feedline.sources.formats.framing import BROKEN, FIRST, LAST, MIDDLE, RECORDIO, RECORDIO_MAGIC, find_records
 from feedline.sources.formats.labels import is_not_whole
+from feedline.sources.indexed import IndexedSource
 from feedline.sources.inflating import inflated_start
-from feedline.sources.paths import is_file, peek, size_of, stamp_of
-from feedline.sources.records import RecordSource, index_paths_for
+from feedline.sources.paths import is_file, peek, size_of
 
 _MAGIC = RECORDIO_MAGIC.to_bytes(4, "little")
 _LENGTH = (1 << 29) - 1
@@ -78,7 +69,7 @@ def _joined(record: bytes) -> bytes:
     raise ValueError
 
 
-class RecordIOSource(RecordSource):
+class RecordIOSource(IndexedSource):
     def __init__(
         self,
         patterns: list[str],
@@ -88,24 +79,21 @@ class RecordIOSource(RecordSource):
         cache_dir: str | None,
     ) -> None:
         self._label_type, self._as_arrays = label_type, as_arrays
-        self._index_paths = index_paths_for(patterns, index_patterns)
-        super().__init__(patterns, cache_dir, self._index_paths, [*map(stamp_of, self._index_paths)])
+        super().__init__(patterns, index_patterns, cache_dir)
+
+    def scan(self, file: int, size: int) -> np.ndarray:
+        return find_records(RECORDIO, file, size)
+
+    def listed(self, number: int, size: int, index: np.ndarray) -> np.ndarray | None:
+        offsets = np.sort(index[:, 1])
+        with self.scanning(number, last := int(offsets.max(initial=0))) as file:
+            if (find_records(RECORDIO, file, size, last)[1:, 1] != BROKEN).any():
+                return None
+        sizes = np.diff(offsets.clip(max=size), append=size)
+        return np.stack([offsets, np.where(sizes < _CHUNK_BYTES, BROKEN, sizes)], axis=1)
 
     def find(self, number: int, size: int) -> np.ndarray:
-        read = functools.partial(self.peek, number)
-        if not self._index_paths:
-            with self.scanning(number) as file:
-                return _without_bookkeeping(find_records(RECORDIO, file, size), read)
-        offsets = np.sort(read_index_file(self._index_paths[number])[:, 1])
-        records = np.stack([offsets, np.diff(offsets.clip(max=size), append=size)], axis=1)
-        with self.scanning(number, last := int(offsets.max(initial=0))) as file:
-            unlisted = find_records(RECORDIO, file, size, last)[1:]
-        if (unlisted[:, 1] != BROKEN).any():
-            raise DataError(
-                f"{self._index_paths[number]} ends before {self.paths[number]} does. Leave `index_path` out."
-            )
-        records[records[:, 1] < _CHUNK_BYTES, 1] = BROKEN
-        return _without_bookkeeping(records, read)
+        return _without_bookkeeping(super().find(number, size), functools.partial(self.peek, number))
 
     def _payloads(self, records: Blobs) -> Blobs:
         magic, word = records.pack(_CHUNK_BYTES).view(np.uint32).astype(np.int64).T

@@ -77,13 +77,6 @@ def _check_records(framing: int, addresses: np.ndarray, sizes: np.ndarray, intac
         intact[row] = is_intact(framing, addresses[row], sizes[row])
 
 
-def index_paths_for(patterns: list[str], index_patterns: list[str] | None) -> list[str]:
-    paths = [] if index_patterns is None else expand(index_patterns)
-    if paths and len(paths) != (count := len(expand(patterns))):
-        raise DataError(f"There are {count} record files but {len(paths)} index files. Give one for each, or none.")
-    return paths
-
-
 class RecordSource(StoredSource):
     framing = PLAIN
     columns = 2

@@ -8,17 +8,16 @@ import numpy as np
 from feedline import tfrecord
 from feedline.core.blobs import Blobs
 from feedline.core.buffers import BufferPool
-from feedline.core.errors import DataError, refuse
+from feedline.core.errors import refuse
 from feedline.core.ragged import Ragged
-from feedline.sources.formats.framing import BROKEN, TFRECORD, find_records, read_index_file, starts_tfrecord
+from feedline.sources.formats.framing import BROKEN, TFRECORD, find_records, starts_tfrecord
 from feedline.sources.formats.protobuf import Messages
-from feedline.sources.paths import stamp_of
-from feedline.sources.records import RecordSource, index_paths_for
+from feedline.sources.indexed import IndexedSource
 
 _LISTS = {tfrecord.string: 1, tfrecord.float32: 2, tfrecord.int64: 3}  # their fields in a Feature
 
 
-class TFRecordSource(RecordSource):
+class TFRecordSource(IndexedSource):
     framing = TFRECORD
 
     def __init__(
@@ -28,23 +27,20 @@ class TFRecordSource(RecordSource):
         features: dict[str, tfrecord.Feature] | None,
         cache_dir: str | None,
     ) -> None:
-        self._features, self._index_paths = features, index_paths_for(patterns, index_patterns)
-        super().__init__(patterns, cache_dir, self._index_paths, [*map(stamp_of, self._index_paths)])
+        self._features = features
+        super().__init__(patterns, index_patterns, cache_dir)
 
     def starts_plainly(self, path: str, start: bytes) -> bool:
         return starts_tfrecord(start)
 
-    def find(self, number: int, size: int) -> np.ndarray:
-        if not self._index_paths:
-            with self.scanning(number) as file:
-                return find_records(TFRECORD, file, size)
-        records = read_index_file(self._index_paths[number])
-        if records.sum(axis=1).max(initial=0) < size:
-            raise DataError(
-                f"{self._index_paths[number]} ends before {self.paths[number]} does. Leave `index_path` out."
-            )
-        records[records[:, 1] > size - records[:, 0], 1] = BROKEN
-        return records
+    def scan(self, file: int, size: int) -> np.ndarray:
+        return find_records(TFRECORD, file, size)
+
+    def listed(self, number: int, size: int, index: np.ndarray) -> np.ndarray | None:
+        if index.sum(axis=1).max(initial=0) < size:
+            return None
+        index[index[:, 1] > size - index[:, 0], 1] = BROKEN
+        return index
 
     def fields(self, indices: np.ndarray, records: Blobs, pool: BufferPool) -> tuple[Any, ...]:
         payloads = records.part(12, records.sizes - 16)

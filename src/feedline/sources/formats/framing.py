@@ -11,7 +11,6 @@ import numpy as np
 from feedline.core.jit import inline, kernel
 from feedline.core.memory import address_of, c_pread, load_i64, load_u32
 from feedline.sources.formats.crc32c import masked_crc
-from feedline.sources.paths import opened_text
 
 PLAIN, TFRECORD, RECORDIO = range(3)
 BROKEN = -1
@@ -105,15 +104,3 @@ def find_records(framing: int, file: int, file_size: int, start: int = 0) -> np.
             yield found[:count].copy()
 
     return np.concatenate(list(parts()))
-
-
-def read_index_file(path: str) -> np.ndarray:
-    """Lines of two whole numbers, as DALI's and MXNet's tools write them."""
-    with opened_text(path) as file:
-        try:
-            numbers = np.loadtxt(file, np.int64, ndmin=2)
-        except ValueError as error:
-            raise ValueError(f"{path} is not an index of two whole numbers a line: {error}") from None
-    if len(numbers) and (numbers.shape[1] != 2 or numbers.min() < 0):
-        raise ValueError(f"{path} is not an index of two whole numbers a line.")
-    return numbers.reshape(-1, 2)
