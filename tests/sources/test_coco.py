@@ -342,3 +342,21 @@ class TestGrouping:
         batches = self.epoch(pipeline_of(read(image_ids=True, aspect_ratio_grouping=4, random_shuffle=True)[3]))
         assert sorted(np.concatenate(batches)) == list(range(16))
         assert all(len({number % 2 for number in batch}) == 1 for batch in batches)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b'"nose"', b"[]", "not a list of names"),
+        (b'"id": 3', b'"id": 99999999999999999999', "not COCO annotations"),
+        (b'"1.jpg"', b'""', "cannot be a file's name"),
+    ],
+)
+def test_odd_values_are_errors_that_name_the_file(coco, old, new, message):
+    with pytest.raises(DataError, match=rf"coco\.json.*{message}"):
+        coco([instance()], edit=lambda text: text.replace(old, new))(keypoints=True)
+
+
+def test_a_box_that_is_not_finite_is_a_bad_sample(coco):
+    with pytest.raises(DataError, match=r"1\.jpg: one of its boxes"):
+        pipeline_of(*coco([instance(bbox=["nan", 1, 2, 2])])()).run()

@@ -42,19 +42,18 @@ class Choices:
 class CocoSource(FileSource):
     def __init__(self, root: str, annotations: Annotations, choices: Choices, options: StorageOptions | None) -> None:
         self._annotations, self._choices = annotations, choices
-        self.keypoint_names: list[str] = max(
-            (each.get("keypoints") or [] for each in annotations.categories), key=len, default=[]
-        )
+        self.keypoint_names = annotations.keypoint_names
         self._instances = self._kept_instances()
         self._images, self._firsts, self._counts = self._samples()
         if not len(self._images):
-            raise DataError("The annotations leave no samples.")
-        super().__init__(
-            root,
-            list_files([annotations.names[image] for image in self._images.tolist()], self._images.tolist()),
-            options,
-        )
-        ids = np.array([each["id"] for each in annotations.categories], np.int64)
+            raise DataError(f"{annotations.path} leaves no samples.")
+        images = self._images.tolist()
+        try:
+            listing = list_files([annotations.names[image] for image in images], images)
+        except ValueError as error:
+            raise DataError(f"{annotations.path}: {error}.") from None
+        super().__init__(root, listing, options)
+        ids = annotations.category_ids
         self._class_labels = ids if choices.avoid_class_remapping else np.arange(1, len(ids) + 1)
         self.categories = dict(zip(self._class_labels.tolist(), annotations.categories, strict=True))
         if 0 <= min(self.categories, default=0) <= max(self.categories, default=0) < _MOST_CLASS_NAMES:
@@ -80,7 +79,7 @@ class CocoSource(FileSource):
         if choices.images is not None:
             numbers = {name: number for number, name in enumerate(found.names)}
             if missing := [name for name in choices.images if name not in numbers]:
-                raise DataError(f"The annotations have no image named {missing[0]}.")
+                raise DataError(f"{found.path} has no image named {missing[0]}.")
             images = np.array([numbers[name] for name in choices.images], np.int64)
         if choices.per_instance:
             each = runs(firsts[images], counts[images])
@@ -132,6 +131,8 @@ class CocoSource(FileSource):
 
     def _boxes(self, instances: Rows, sizes: np.ndarray) -> Ragged:
         form, boxes = self._choices.box_format, self._annotations.boxes[instances.values]
+        wrong = np.bincount(instances.owners, ~np.isfinite(boxes).all(axis=1), len(sizes))
+        refuse(wrong, "one of its boxes is not four finite numbers", remedy="Repair the annotation")
         boxes = boxes if form.layout == "xywh" else from_corners(to_corners(boxes, "xywh"), form.layout)
         if form.relative:
             boxes = boxes / np.tile(sizes[instances.owners], 2).astype(np.float32)
