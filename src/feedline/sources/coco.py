@@ -19,7 +19,7 @@ from feedline.core.ragged import Ragged
 from feedline.core.urls import StorageOptions
 from feedline.sources.files import FileSource
 from feedline.sources.formats.coco_json import Annotations
-from feedline.sources.listing import list_files
+from feedline.sources.listing import list_files, refuse_local_names
 from feedline.sources.source import fingerprint_of
 
 _MOST_CLASS_NAMES = 1 << 20
@@ -52,6 +52,7 @@ class CocoSource(FileSource):
             listing = list_files([annotations.names[image] for image in images], images)
         except ValueError as error:
             raise DataError(f"{annotations.path}: {error}.") from None
+        refuse_local_names(listing, annotations.path, root)
         super().__init__(root, listing, options)
         ids = annotations.category_ids
         self._class_labels = ids if choices.avoid_class_remapping else np.arange(1, len(ids) + 1)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from feedline.core.errors import DataError
-from feedline.core.urls import Url, without_credentials
+from feedline.core.urls import Url, is_url, shown, without_credentials
 from feedline.sources.paths import lines_in
 from feedline.sources.remote import objects
 from feedline.sources.remote.folders import DEEPEST, walk
@@ -20,6 +20,7 @@ IMAGE_PATTERNS = tuple(
 )
 _SYSTEM_FOLDERS = frozenset({b"__MACOSX", b"@eaDir", b"$RECYCLE.BIN", b"lost+found", b"System Volume Information"})
 _SORT_RUN = 1 << 16
+_NETWORK_SCHEMES = frozenset({"http", "https", "s3", "s3a", "gs", "gcs"})  # fsspec has many that open local files
 
 Matcher = Callable[[bytes], object]
 
@@ -213,3 +214,20 @@ def list_files(files: Sequence[str | os.PathLike[str]], labels: Sequence[int]) -
     for name, label in zip(files, labels, strict=True):
         listing.add(os.fsencode(name), label)
     return listing
+
+
+def refuse_local_names(listing: Listing, listed_in: str, root: str) -> None:
+    """Whoever wrote a remote list may choose no file of this machine but those under a local `root`."""
+    if not isinstance(listed_in, Url):
+        return
+    schemes = _NETWORK_SCHEMES | {given.scheme for given in (listed_in, root) if isinstance(given, Url)}
+    for name in listing:
+        if is_url(name):
+            is_allowed = name.partition("://")[0].lower() in schemes
+        else:
+            is_allowed = isinstance(root, Url) or not (os.path.isabs(name) or ".." in name.split("/"))
+        if not is_allowed:
+            raise DataError(
+                f"{listed_in} is remote, but names {shown(name)}, which may be any file of this machine. "
+                "Name files from `file_root` down, or pass a local copy of the list if you trust it."
+            )
