@@ -587,3 +587,22 @@ def test_a_serialised_pipeline_reads_the_same_urls(web, tmp_path):
 def test_a_url_comes_apart(text, shown, user, query):
     url = Url.parse(text)
     assert (url, url.user, url.query) == (shown, user, query)
+
+
+@pytest.mark.parametrize("kind", ["file", "numpy", "coco"])
+@pytest.mark.parametrize("spelling", ["file://{}", "FILE://{}", "local://{}", "{}", "../private.npy"])
+def test_a_remote_list_cannot_choose_local_files(kind, spelling, web, tmp_path):
+    private, root = writers.write(tmp_path / "private.npy", writers.npy(np.arange(3))), tmp_path / "root"
+    writers.write(root / "shared.npy", private.read_bytes())
+
+    def reading(name, address):
+        images = [{"id": 0, "file_name": name, "width": 1, "height": 1}]
+        text = {"file": f"{name} 0", "numpy": name, "coco": json.dumps({"images": images})}[kind]
+        listed = address(writers.write(tmp_path / "list", text.encode()))
+        return read(
+            getattr(fn.readers, kind)(file_root=root, **{"annotations_file" if kind == "coco" else "file_list": listed})
+        )
+
+    assert reading(spelling.format(private), str) == reading("shared.npy", web.url)
+    with pytest.raises(DataError, match=r"/list is remote, but names .*private\.npy"):
+        reading(spelling.format(private), web.url)

@@ -25,6 +25,7 @@ from feedline.sources.listing import (
     list_tree,
     matcher,
     read_file_list,
+    refuse_local_names,
 )
 from feedline.sources.npy import NpySource, array_in
 from feedline.sources.paths import Path, absolute, join, parent
@@ -58,8 +59,10 @@ class _Files:
 
     def listing(self, list_root: Callable[[], Listing], patterns: Sequence[str]) -> Listing:
         if self._list is not None:
-            listing, nothing = read_file_list(self._list, self._labelled), f"{self._list} lists no files."
-        elif self._names is not None:
+            listing = read_file_list(self._list, self._labelled)
+            refuse_local_names(listing, self._list, self.root)
+            return listing
+        if self._names is not None:
             listing, nothing = list_files(self._names, self._labels or range(len(self._names))), "`files` is empty."
         else:
             listing, nothing = (
