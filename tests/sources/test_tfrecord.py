@@ -119,7 +119,7 @@ def test_a_dali_index(tmp_path, start, newline):
         (b"0 16 3\n", "a.idx is not an index"),
         (b"#N/A #N/A\n0 1000\n", "a.idx is not an index"),
     ],
-    ids=["short", "of another file", "long", "huge", "words", "three columns"],
+    ids=["short", "of another file", "long", "huge", "words", "three columns", "error cell"],
 )
 def test_a_stale_or_wrong_index_is_an_error(tmp_path, index, message):
     with pytest.raises(DataError, match=message):
