@@ -1,0 +1,47 @@
+"""Memory, threads and open files, and whether they stay flat."""
+
+import gc
+import os
+import statistics
+import threading
+from typing import NamedTuple
+
+from benchmarks.limits.usage import resident_bytes
+
+FEWEST_READINGS = 8
+MEMORY_NOISE = 0.05
+"""The allocator keeps a varying share of what has been freed."""
+
+
+class Vitals(NamedTuple):
+    megabytes: float
+    python_objects: int
+    threads: int
+    open_files: int
+
+    @classmethod
+    def now(cls) -> "Vitals":
+        gc.collect()
+        threads, files = (len(os.listdir(f"/proc/self/{name}")) for name in ("task", "fd"))
+        return cls(resident_bytes() / 1e6, len(gc.get_objects()), threads - readers(), files)
+
+
+def readers() -> int:
+    """A pipeline starts these whenever storage first keeps it waiting, so they are checked only at the end."""
+    return sum(thread.name.startswith("feedline-reader") for thread in threading.enumerate())
+
+
+def by_quarter(readings: list[Vitals]) -> list[Vitals]:
+    """Medians."""
+    quarters = (readings[len(readings) * part // 4 : len(readings) * (part + 1) // 4] for part in range(4))
+    return [Vitals(*map(statistics.median_low, zip(*quarter, strict=True))) for quarter in quarters]
+
+
+def growing(quarters: list[Vitals]) -> list[str]:
+    """The first quarter is for kernels to load and caches to fill."""
+    allowed = Vitals(MEMORY_NOISE, 0.01, 0, 0)
+    return [
+        name
+        for name, early, late, share in zip(Vitals._fields, quarters[1], quarters[3], allowed, strict=True)
+        if late > early * (1 + share)
+    ]
