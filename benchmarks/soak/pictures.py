@@ -16,9 +16,9 @@ from benchmarks.job import IMAGE_KEY
 from benchmarks.soak.scenario import Scenario
 from feedline import fn, tfrecord
 
-SIZE, BAD_EVERY, SHARDS = 600, 100, 3
+SIZE, BAD_EVERY, SHARDS = 300, 100, 3
 CROP, RESIZED = 64, 32
-CACHE_BYTES = 48 << 20
+CACHE_BYTES = 12 << 20
 """Too few for all the pixels, so that a cache is full for most of the run."""
 
 

@@ -1,5 +1,6 @@
 """Memory, threads and open files, and whether they stay flat."""
 
+import ctypes
 import gc
 import os
 import statistics
@@ -10,11 +11,22 @@ from benchmarks.limits.usage import resident_bytes
 
 FEWEST_READINGS = 8
 MEMORY_NOISE = 0.05
-"""The allocator keeps a varying share of what has been freed."""
+"""Buffer pools and the allocator keep a varying share of what has been freed."""
+
+
+class _Heap(ctypes.Structure):
+    """glibc's `mallinfo2`."""
+
+    _fields_ = tuple((name, ctypes.c_size_t) for name in "_0 _1 _2 _3 mapped _5 _6 in_use _8 _9".split())  # noqa: SIM905
+
+
+_heap = ctypes.CFUNCTYPE(_Heap)(("mallinfo2", ctypes.CDLL(None)))
 
 
 class Vitals(NamedTuple):
-    megabytes: float
+    resident_megabytes: float
+    allocated_megabytes: float
+    """Tells a leak from what the allocator keeps."""
     python_objects: int
     threads: int
     open_files: int
@@ -23,7 +35,8 @@ class Vitals(NamedTuple):
     def now(cls) -> "Vitals":
         gc.collect()
         threads, files = (len(os.listdir(f"/proc/self/{name}")) for name in ("task", "fd"))
-        return cls(resident_bytes() / 1e6, len(gc.get_objects()), threads - readers(), files)
+        heap, objects = _heap(), len(gc.get_objects())
+        return cls(resident_bytes() / 1e6, (heap.mapped + heap.in_use) / 1e6, objects, threads - readers(), files)
 
 
 def readers() -> int:
@@ -39,7 +52,7 @@ def by_quarter(readings: list[Vitals]) -> list[Vitals]:
 
 def growing(quarters: list[Vitals]) -> list[str]:
     """The first quarter is for kernels to load and caches to fill."""
-    allowed = Vitals(MEMORY_NOISE, 0.01, 0, 0)
+    allowed = Vitals(MEMORY_NOISE, MEMORY_NOISE, 0.01, 0, 0)
     return [
         name
         for name, early, late, share in zip(Vitals._fields, quarters[1], quarters[3], allowed, strict=True)
