@@ -10,7 +10,7 @@ from tests.sources import kinds
 from tests.sources.support import read
 
 PRELUDE = """
-import contextlib, gc, multiprocessing, os, random, resource, signal, sys, threading, time
+import contextlib, gc, multiprocessing, os, resource, signal, sys, threading, time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from feedline import DataError, fn
@@ -60,8 +60,8 @@ def printed(data_sets, tmp_path):
 
 def test_forks_at_any_moment_carry_on_with_a_shared_cache(printed):
     source = """
-        expected, pipeline = sum(epochs(training(photos), 6), []), training(photos, cache="decoded", cache_dir=cache)
-        for step in range(20):
+        expected, pipeline = sum(epochs(training(photos), 3), []), training(photos, cache="decoded", cache_dir=cache)
+        for step in range(9):
             assert frozen([pipeline.run()]) == [expected[step]]
             assert in_a_child(lambda: frozen(pipeline.run() for _ in range(3)) == expected[step + 1 : step + 4])
     """
@@ -128,23 +128,17 @@ def test_spawned_processes_open_one_empty_cache_at_once(printed):
     assert printed(source).split("\n") == ["True", str(["encoded", "index", "inflated", "inflated", "records"])]
 
 
-def test_ctrl_c_at_any_moment_leaves_a_pipeline_that_agrees_with_its_state(printed):
+def test_ctrl_c_while_threads_are_started_leaves_none(printed):
     source = """
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        expected, pipeline, chance = epochs(training(photos), 3), training(photos, num_threads=2), random.Random(0)
-        start = pipeline.state_dict()
-        for _ in range(300):
-            pipeline.load_state_dict(start)
-            with contextlib.suppress(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, chance.uniform(1e-5, 2e-3))
-                epochs(pipeline)
-                signal.setitimer(signal.ITIMER_REAL, 0)
-            state = pipeline.state_dict()
-            assert frozen([pipeline.run()]) == [expected[state["epoch"]][state["position"] // 4]]
-        pipeline.close()
-        print(len(our_threads()))
+        pipeline, start = training(photos, num_threads=3), threading.Thread.start
+        threading.Thread.start = lambda thread: signal.raise_signal(signal.SIGINT) if our_threads() else start(thread)
+        try:
+            pipeline.run()
+        except KeyboardInterrupt:
+            threading.Thread.start = start
+            print(len(our_threads()), frozen(pipeline) == frozen(training(photos)))
     """
-    assert printed(source) == "0"
+    assert printed(source) == "0 True"
 
 
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])

@@ -55,7 +55,11 @@ class Workers:
         self._threads: list[threading.Thread] = []
         self._slow_reads_left = 0
         self._stopped = False
-        self._start(count, is_reader=False)
+        try:
+            self._start(count, is_reader=False)
+        except BaseException:  # Ctrl-C, or no more threads: nobody else could stop those that have started
+            self.stop()
+            raise
 
     @property
     def reading_ahead(self) -> bool:
