@@ -19,12 +19,14 @@ arena_at = record_reader(_ARENA)
 
 
 class Scratch:
-    def __init__(self) -> None:
+    def __init__(self, empty: bool = False) -> None:
+        """An `empty` one overflows at its first use, if it has any."""
         self._arena = np.zeros(1, _ARENA)
         self._kept = np.zeros(KEPT_BYTES + SLACK, np.uint8)
         self._arena["kept"] = aligned(address_of(self._kept))
         self.address = address_of(self._arena)
-        self.grow()
+        if not empty:
+            self.grow()
 
     def grow(self) -> None:
         """Make room for what the last kernel asked for. Pages that stay untouched cost no memory."""

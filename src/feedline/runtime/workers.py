@@ -117,7 +117,7 @@ class Workers:
     def _serve(self, is_reader: bool) -> None:
         if self._cores is not None:
             os.sched_setaffinity(0, self._cores)  # on Linux this binds the calling thread alone
-        scratch = Scratch()
+        scratch = Scratch(empty=is_reader)
         while self._serve_one(is_reader, scratch):
             pass
 
