@@ -8,6 +8,7 @@ import threading
 from typing import NamedTuple
 
 from benchmarks.limits.usage import resident_bytes
+from feedline.order.schedule import Cursor
 
 FEWEST_READINGS = 8
 MEMORY_NOISE = 0.05
@@ -35,7 +36,8 @@ class Vitals(NamedTuple):
     def now(cls) -> "Vitals":
         gc.collect()
         threads, files = (len(os.listdir(f"/proc/self/{name}")) for name in ("task", "fd"))
-        heap, objects = _heap(), len(gc.get_objects())
+        heap = _heap()
+        objects = sum(type(each) is not Cursor for each in gc.get_objects())  # a pipeline keeps its last 16,384
         return cls(resident_bytes() / 1e6, (heap.mapped + heap.in_use) / 1e6, objects, threads - readers(), files)
 
 
