@@ -1,7 +1,9 @@
 """A pool of aligned memory. Fresh pages cost more to touch than a batch costs to write, so large arrays are reused."""
 
 import collections
+import contextlib
 import math
+import mmap
 import threading
 import weakref
 
@@ -11,6 +13,7 @@ from feedline.core.memory import address_of
 
 _ALIGNMENT = 64
 _SMALLEST_POOLED = 1 << 16
+_SMALLEST_MAPPED = 1 << 20
 _MOST_IDLE = 16
 
 
@@ -39,12 +42,23 @@ class BufferPool:
             fitting = [(len(block), -at) for at, block in enumerate(self._idle) if size <= len(block) <= 2 * size]
             if fitting:
                 return self._idle.pop(-min(fitting)[1])
-        return _aligned(size + size // 4)  # room for the next batch to be a little larger; untouched pages are free
+        return _block(size + size // 4)  # room for the next batch to be a little larger; untouched pages are free
 
 
 def _give_back(pool: "weakref.ref[BufferPool]", block: np.ndarray) -> None:
     if (alive := pool()) is not None:
         alive._returned.append(block)
+
+
+def _block(size: int) -> np.ndarray:
+    """A large one is mapped, since malloc would keep it after its pool has gone, in each thread's own heap."""
+    if size >= _SMALLEST_MAPPED:
+        with contextlib.suppress(OSError, OverflowError):  # NumPy then raises MemoryError
+            memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+            with contextlib.suppress(OSError, AttributeError):  # as NumPy does, where the system has them
+                memory.madvise(mmap.MADV_HUGEPAGE)
+            return np.frombuffer(memory, np.uint8)
+    return _aligned(size)
 
 
 def _aligned(size: int) -> np.ndarray:
