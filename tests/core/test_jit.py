@@ -75,3 +75,11 @@ def test_code_for_the_common_cpu_serves_only_those_that_can_run_it(run):
     assert run(**common) == ("0x12345678", True)
     assert run() == ("0x12345678", False)
     assert run(NUMBA_ENABLE_AVX="0") == ("0x12345678", True)
+
+
+@pytest.mark.parametrize("room", [0, 2000])
+def test_a_full_disk_costs_only_a_compilation(run, tmp_path, room):
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))\n"
+    (tmp_path / "small.py").write_text(limit + KERNEL)
+    assert [run(), run()] == [("0x12345678", True)] * 2
+    assert not list(tmp_path.rglob("*.tmp*"))

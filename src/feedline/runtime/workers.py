@@ -61,7 +61,11 @@ class Workers:
         self._at_storage: list[Job] = []
         self._idle, self._tallied = 0, 0.0
         self._stopped = False
-        self._start(count, is_reader=False)
+        try:
+            self._start(count, is_reader=False)
+        except BaseException:  # Ctrl-C, or no more threads: nobody else could stop those that have started
+            self.stop()
+            raise
 
     @property
     def reading_ahead(self) -> bool:
@@ -120,7 +124,7 @@ class Workers:
     def _serve(self, is_reader: bool) -> None:
         if self._cores is not None:
             os.sched_setaffinity(0, self._cores)  # on Linux this binds the calling thread alone
-        scratch = Scratch()
+        scratch = Scratch(empty=is_reader)
         while self._serve_one(is_reader, scratch):
             pass
 
