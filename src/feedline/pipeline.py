@@ -5,10 +5,7 @@ import copy
 import dataclasses
 import functools
 import os
-import secrets
-import threading
-import weakref
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -18,27 +15,20 @@ from feedline.core.errors import DataError, PipelineError
 from feedline.graph.arguments import whole_number
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Node, calls_behind, nodes_in, ops_behind
-from feedline.order.launcher import Ranks, launched_ranks
 from feedline.order.progress import Progress
 from feedline.order.schedule import Cursor, Schedule
 from feedline.order.state import State
-from feedline.plan.planner import Plan
 from feedline.previewing.notebook import as_html
 from feedline.previewing.preview import preview, save_sheet
 from feedline.runtime import options as pipeline_options
 from feedline.runtime.assembly import Assembly
-from feedline.runtime.bad_samples import BadSampleLog
-from feedline.runtime.batches import Made
-from feedline.runtime.crews import Work
-from feedline.runtime.engine import Engine, Request
-from feedline.runtime.feeding import Feeder
-from feedline.runtime.learning import learn_from_items, learn_types
+from feedline.runtime.engine import Request
+from feedline.runtime.learning import learn_from_items
 from feedline.runtime.outputs import Outputs, arranged, as_sequence, checked_outputs
 from feedline.runtime.results import Results
+from feedline.runtime.running import Runner
 from feedline.runtime.saving import dump_pipeline, load_pipeline
-from feedline.runtime.serving import ServingCrew
-from feedline.sources.source import Source
-from feedline.sources.supplies import Fed, NotFed, feeding
+from feedline.sources.supplies import NotFed, feeding
 
 
 class Definition(NamedTuple):
@@ -46,7 +36,7 @@ class Definition(NamedTuple):
     options: pipeline_options.Options
 
 
-class Pipeline:
+class Pipeline(Runner):
     """A graph of operators, and an iterable of its batches. `docs/pipeline.md` describes the options."""
 
     def __init__(
@@ -58,24 +48,8 @@ class Pipeline:
         **options: Any,
     ) -> None:
         first = {"batch_size": batch_size, "num_threads": num_threads, "device_id": device_id, "seed": seed}
-        self._options = pipeline_options.checked(first | options)
-        self._seed = secrets.randbits(53) if self._options.seed is None else self._options.seed  # exact in any JSON
+        super().__init__(pipeline_options.checked(first | options))
         self._outputs: Outputs | None = None
-        self._restored_shuffle_seed: int | None = None
-        self._progress, self._bad_samples = Progress(), BadSampleLog()
-        self._forget_runtime()
-
-    def _forget_runtime(self) -> None:
-        self._assembly: Assembly | None = None
-        self._feeder: Feeder | None = None
-        self._sources: dict[ReadOp, Source] = {}
-        self._engine: Engine | None = None
-        self._crew: ServingCrew | None = None
-        self._engine_ranks: Ranks | None = None
-        self._stop: Callable[[], Any] = _nothing
-        self._schedule_in_use: Schedule | None = None
-        self._loop: object | None = None
-        self._lock = threading.RLock()
 
     # Defining
 
@@ -106,27 +80,6 @@ class Pipeline:
             self._assembled()
         return self
 
-    def _feeding(self) -> Feeder:
-        self._feeder = self._feeder or Feeder(nodes_in(self._graph()))
-        return self._feeder
-
-    def _plan(self) -> Plan:
-        with self._lock:
-            learn_types(nodes_in(self._graph()), self._options, self._feeding(), self._sources)
-            return Plan(self._graph(), self._options.fuse)
-
-    def _assembled(self) -> Assembly:
-        with self._lock:
-            if self._assembly is None:
-                self._assembly = Assembly(self._plan(), self._options, self._feeding(), self._sources)
-            return self._assembly
-
-    def _schedule(self) -> Schedule:
-        """Not settled by building or by a peek, since some launchers start their ranks after both."""
-        return self._schedule_in_use or self._assembled().schedule(
-            launched_ranks(), self._seed, self._restored_shuffle_seed
-        )
-
     # Running
 
     def __iter__(self) -> Iterator[Any]:
@@ -135,36 +88,7 @@ class Pipeline:
 
     def start_loop(self, runs_ahead: bool = False) -> Generator[Any, None, None]:
         """For adapters. If the consumer `runs_ahead` of its own, any first loop that is not finished was a peek."""
-        with self._lock:
-            self._loop = loop = object()
-            self._progress.start_loop(runs_ahead)
-            self._progress.cursor = self._schedule().settle(self._progress.cursor)
-            first, finished = self._progress.cursor, False
-        try:
-            while True:
-                with self._lock:  # a framework's prefetch may be here while its trainer moves the pipeline
-                    if self._loop is not loop:
-                        raise RuntimeError(
-                            "This loop is over: its pipeline has since been moved, or started on another."
-                        )
-                    if (at := self._progress.cursor).epoch != first.epoch:
-                        break
-                    if (batch := self._next_batch()) is None:
-                        self._end_external_epoch()
-                        first = self._progress.cursor if at == first else first  # it was restored at the very end
-                        continue
-                yield batch
-            finished = True
-        finally:
-            if self._loop is loop:
-                self._progress.leave_loop(finished)
-
-    def _end_external_epoch(self) -> None:
-        if self._progress.cursor.position == 0:
-            raise DataError(
-                "The external source is empty or used up. For a new pass each epoch, give a generator function."
-            )
-        self._progress.end_epoch()
+        return self._epoch(runs_ahead)
 
     def feed_input(self, name: str, data: Any) -> None:
         """Queue a batch for the `fn.external_source` of this name: a list or an array of samples."""
@@ -200,87 +124,9 @@ class Pipeline:
         outputs = arranged(self._graph(), made.outputs) if made.outputs else None
         return Results(len(next(iter(inputs.values()))), outputs, {error.index: error for error in made.errors})  # type: ignore[misc]
 
-    def _checked(self, inputs: Mapping[str, Any]) -> dict[Fed, Any]:
-        return {self._feeding().check(name, data, self.batch_size): data for name, data in inputs.items()}
-
-    def _run_now(self, inputs: Mapping[str, Any], by_item: bool) -> Made:
-        """The position is taken first, so that other threads need not wait for the batch."""
-        with self._lock:
-            schedule, progress = self._schedule(), self._progress
-            self._running(schedule)
-            feed = self._feeding().whole_batch(inputs, progress.cursor)
-            work, crew = Work(schedule, self._seed, feed.samples, [len(feed.samples.indices)], feed), self._crew
-            self._take_step(schedule)
-            steps, cursor = progress.steps, progress.cursor
-        try:
-            assert crew is not None
-            made = crew.make_now(work, by_item)
-            if made.errors and not by_item:
-                with self._lock:
-                    self._bad_samples.add(made.errors, schedule.size, self._options.max_errors)
-        except BaseException:
-            with self._lock:
-                if (progress.steps, progress.cursor) == (steps, cursor):  # a batch that fails uses up no draws
-                    progress.rewind(steps - 1)
-            raise
-        return made
-
-    def _run_in_turn(self, supplies: Mapping[Fed, Any]) -> Any:
-        fed = {supply: supply.feed(data) for supply, data in supplies.items()}
-        try:
-            self._progress.cursor = self._schedule().settle(self._progress.cursor)
-            batch = self._next_batch()
-        except Exception as error:  # left in the queue, these would be paired with the next call's inputs
-            if isinstance(error, PipelineError) or self._assembly is None:
-                for supply, item in fed.items():
-                    supply.withdraw(item)
-            raise
-        if batch is not None:
-            return batch
-        if all(op.runs_on for op in self._feeding().supplies):
-            self._progress.end_epoch()
-        raise StopIteration
-
-    def _next_batch(self) -> Any:
-        """None at the end of an external source."""
-        with self._lock:
-            schedule, cursor = self._schedule(), self._progress.cursor
-            try:
-                made = self._running(schedule).get(Request(schedule, cursor, self._seed))
-                self._bad_samples.add(made.errors, schedule.size, self._options.max_errors)
-            except Exception:
-                self._progress.interrupt()
-                raise
-            if made.is_end:
-                return None
-            self._take_step(schedule)
-        return arranged(self._graph(), made.outputs)
-
-    def _take_step(self, schedule: Schedule) -> None:
-        self._progress.take(schedule.after(self._progress.cursor))
-        if self._progress.peek_from is None or self._progress.steps > 1:
-            self._schedule_in_use = schedule
-
-    def _running(self, schedule: Schedule) -> Engine:
-        if self._schedule_in_use is None and self._engine_ranks != launched_ranks():
-            self.close()
-        if self._engine is None or self._engine.is_inherited:
-            self._engine_ranks = launched_ranks()
-            self._engine = self._start_engine(self._engine_ranks, schedule)
-            self._stop = weakref.finalize(self, self._engine.stop)
-        return self._engine
-
-    def _start_engine(self, ranks: Ranks, schedule: Schedule) -> Engine:
-        assembly = self._assembled()
-        self._crew = assembly.start(ranks, is_sharded=schedule.num_shards > 1)
-        return Engine(assembly, self._options, self._crew, assembly.depth)
-
     def close(self) -> None:
         """Stop the threads and free the buffers and caches. Using the pipeline again carries on where it was."""
-        self._stop()  # a thread that awaits a batch holds the lock until this wakes it
-        with self._lock:
-            self._stop()
-            self._engine = self._crew = None
+        self._stop_engine()
 
     # Looking
 
@@ -356,10 +202,8 @@ class Pipeline:
 
     def stats(self) -> dict[str, Any]:
         """Counts and times since the threads were started."""
-        engine, crew = self._engine, self._crew
+        engine = self._engine
         counts = {"batches": 0, "samples": 0} if engine is None else engine.stats()
-        if engine is not None and crew is not None:
-            crew.add_served(counts)
         return counts | {"bad_samples": len(self.errors)}
 
     # Saving and restoring
@@ -451,7 +295,3 @@ class Pipeline:
         self._forget_runtime()
         if state is not None:
             self.load_state_dict(state)
-
-
-def _nothing() -> None:
-    pass

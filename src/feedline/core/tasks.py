@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -71,17 +71,19 @@ def awaited(future: Future[Result]) -> Steps[Result]:
 def run_here(steps: Steps[Result]) -> Result:
     """Do every task on the calling thread."""
     scratch = Scratch()
-    return run_with(lambda task: task.work(scratch), steps)
+    return cast(Result, run_until(lambda _: False, lambda task: task.work(scratch), steps))
 
 
-def run_with(do: Callable[[Task], None], steps: Steps[Result]) -> Result:
-    """Advance on the calling thread. `do` returns when its task is done."""
+def run_until(is_left: Callable[[Task], bool], do: Callable[[Task], None], steps: Steps[Result]) -> Result | Task:
+    """Advance on the calling thread, to the result or to the first task that `is_left` for others."""
     failure = None
     while True:
         try:
             task = next(steps) if failure is None else steps.throw(failure)
         except StopIteration as finished:
             return finished.value
+        if is_left(task):
+            return task
         try:
             do(task)
             failure = None

@@ -30,6 +30,9 @@ class Samples(NamedTuple):
     indices: np.ndarray  # in the data set
     padding: np.ndarray
 
+    def take(self, rows: slice | list[int] | np.ndarray) -> "Samples":
+        return Samples(self.epoch, self.positions[rows], self.indices[rows], self.padding[rows])
+
 
 @dataclass(frozen=True)
 class Schedule:

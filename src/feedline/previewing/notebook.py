@@ -9,7 +9,7 @@ from PIL import Image
 
 from feedline.graph.inputs import ExternalOp
 from feedline.graph.node import calls_behind, nodes_in, ops_behind
-from feedline.previewing.stages import Outputs
+from feedline.runtime.outputs import Outputs
 
 _NOT_DRAWN = "An external source is not read just for display. To see its samples, call preview()."
 

@@ -12,11 +12,12 @@ from feedline.graph.node import Node, nodes_in
 from feedline.previewing.levels import MOST_FRAMES, Levels, frames_of
 from feedline.previewing.sampling import Sampled, sample
 from feedline.previewing.sheet import Cell, Row, lettering, sheet
-from feedline.previewing.stages import Outputs, Stage, is_readers_label, layout_of, stages_of
+from feedline.previewing.stages import Stage, is_readers_label, layout_of, stages_of
 from feedline.previewing.tiles import tile
 from feedline.runtime.assembly import Assembly
 from feedline.runtime.engine import Request
 from feedline.runtime.options import Options
+from feedline.runtime.outputs import Outputs
 from feedline.sources.source import Source
 
 SAMPLES = 6

@@ -6,7 +6,6 @@ from typing import Any
 
 from feedline.backends.resources import Resources
 from feedline.core.errors import PipelineError
-from feedline.core.tasks import run_here
 from feedline.graph.node import Call, Node, ops_behind
 from feedline.graph.params import batch_wide
 from feedline.graph.spec import PLACEMENT
@@ -17,10 +16,6 @@ from feedline.runtime.assembly import Assembly
 from feedline.runtime.batches import BatchMaker, Made, OnError
 from feedline.runtime.engine import Request
 from feedline.runtime.options import Options
-
-
-def _first(samples: Samples, count: int) -> Samples:
-    return Samples(samples.epoch, *(rows[:count] for rows in samples[1:]))
 
 
 @dataclasses.dataclass
@@ -45,8 +40,7 @@ class _Maker:
         plan.stream_numbers = self._assembly.plan.stream_numbers  # a part of the graph would be numbered otherwise
         resources = Resources.bare(plan, sources)
         maker = BatchMaker(resources, self._request.seed, self._request.schedule, on_error, self._feed)
-        (made,) = run_here(maker.make(samples, [len(samples.indices)]))
-        return made
+        return maker.make_here(samples)
 
 
 def _outputs_of(made: Made) -> list[Any]:
@@ -60,15 +54,15 @@ def sample(assembly: Assembly, request: Request, options: Options, nodes: Iterab
     maker, plan = _Maker(assembly, request, options.fuse), assembly.plan
     with making(Call("preview", {}, "", 0)):
         own = [*plan.outputs, batch_wide(PLACEMENT, lambda context: context.samples)]
-    made = maker.make(own, maker.batch if plan.mixes_samples else _first(maker.batch, count), "raise")
+    made = maker.make(own, maker.batch if plan.mixes_samples else maker.batch.take(slice(count)), "raise")
     if made.failure is not None and options.on_error != "raise":  # what stands in depends on the whole batch
         made = maker.make(own, maker.batch, options.on_error)
     *outputs, samples = _outputs_of(made)
     values = {node.key: list(batch[:count]) for node, batch in zip(plan.outputs, outputs, strict=True)}
     others = {node.key: node for node in nodes if node.key not in values}.values()
     mixed = {node.key for node in others if any(op.mixes_samples for op in ops_behind([node]))}
-    for is_mixed, rows in ((False, _first(samples, count)), (True, samples)):
+    for is_mixed, rows in ((False, samples.take(slice(count))), (True, samples)):
         if group := [node for node in others if (node.key in mixed) == is_mixed]:
             batches = _outputs_of(maker.make(group, rows, "raise"))
             values |= {node.key: list(batch[:count]) for node, batch in zip(group, batches, strict=True)}
-    return Sampled(_first(samples, count), values)
+    return Sampled(samples.take(slice(count)), values)

@@ -12,8 +12,8 @@ from feedline.graph.node import Node, Op, nodes_in, ops_behind
 from feedline.graph.params import RandomOp
 from feedline.graph.pictures import LayoutOp, PictureOp
 from feedline.graph.spec import Spec
+from feedline.runtime.outputs import Outputs
 
-Outputs = tuple[Node, ...] | dict[str, Node]
 Marks = dict[str, Node]
 """By kind: "boxes", "keypoints", "masks", "mask", and the instances' "labels"."""
 

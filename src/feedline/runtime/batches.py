@@ -11,14 +11,14 @@ import numpy as np
 from feedline.backends.executor import Execution
 from feedline.backends.meter import Meter
 from feedline.backends.resources import Resources
-from feedline.core.errors import BadSamples, DataError, StorageError
+from feedline.core.errors import BadSamples, DataError, ItemError, StorageError
 from feedline.core.ragged import Batch, Packed
 from feedline.core.random import REPLACEMENT, Draws, stream
-from feedline.core.tasks import Steps
+from feedline.core.tasks import Steps, run_here
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Op, ops_behind
 from feedline.order.schedule import Samples, Schedule
-from feedline.plan.planner import Step, ops_of
+from feedline.plan.planner import ops_of
 from feedline.runtime.feeding import Feed
 from feedline.sources.source import Source
 
@@ -47,7 +47,6 @@ class BatchMaker:
             on_error,
             feed,
         )
-        self._execution: Execution | None = None
         self.meter = Meter()
         self.spent = self.meter.add
         self.slow_decodes = 0
@@ -55,10 +54,10 @@ class BatchMaker:
         """The decoder and the index of each."""
 
     @property
-    def seconds(self) -> dict[Step, float]:
+    def seconds(self) -> list[float]:
         """For each of the plan's steps, over all threads."""
         spent = self.meter.seconds
-        return {step: sum([spent.get(op, 0.0) for op in ops_of(step)]) for step in self._resources.plan.steps}
+        return [sum([spent.get(op, 0.0) for op in ops_of(step)]) for step in self._resources.plan.steps]
 
     def make(self, samples: Samples, counts: list[int]) -> Steps[list[Made]]:
         """Cheap batches are made as one and then cut apart, since Python's cost is by the batch."""
@@ -73,23 +72,23 @@ class BatchMaker:
                 return [Made([_rows(output, part) for output in outputs]) for part in parts]
         batches = []
         for part in parts:
-            batches.append((yield from self._make_one(Samples(samples.epoch, *(rows[part] for rows in samples[1:])))))
+            batches.append((yield from self.make_one(samples.take(part))))
         return batches
 
     def _run(self, samples: Samples) -> Steps[list[Batch]]:
-        self._execution = Execution(
+        execution = Execution(
             self._resources, samples, self._seed, self._feed.for_rows(samples) if self._feed else {}, self.meter
         )
         earlier = len(self.meter.slow_decodes)
         try:
-            outputs = yield from self._execution.run()
+            outputs = yield from execution.run()
         except StorageError as outage:
-            raise StorageError(f"{outage}\n  in {self._execution.op.call}", outage.source) from None
-        self.slow_decodes += self._execution.slow_decodes
+            raise StorageError(f"{outage}\n  in {execution.op.call}", outage.source) from None
+        self.slow_decodes += execution.slow_decodes
         self.slow_samples += [(op, int(samples.indices[row])) for op, row, _ in self.meter.slow_decodes[earlier:]]
         return outputs
 
-    def _make_one(self, samples: Samples) -> Steps[Made]:
+    def make_one(self, samples: Samples) -> Steps[Made]:
         """The batch is made afresh without its bad samples, so that no step has to allow for holes."""
         errors: list[DataError] = []
         tries: dict[int, int] = {}
@@ -109,9 +108,23 @@ class BatchMaker:
         )
         return Made(failure=DataError(message, errors[0].source, errors[0].index))
 
+    def make_by_item(self, samples: Samples) -> Steps[Made]:
+        """Of the good items, or of none, whatever `on_error` says. Each error's `index` is the item's row."""
+        items, errors = list(range(len(samples.indices))), list[DataError]()
+        while items:
+            try:
+                return Made((yield from self._run(samples.take(items) if errors else samples)), errors)
+            except BadSamples as bad:
+                advice = f"\n  in {self.meter.op.call}\n  {bad.remedy}."
+                errors += (ItemError(items[row], reason, advice) for row, reason in bad.reasons.items())
+                items = [item for row, item in enumerate(items) if row not in bad.reasons]
+        return Made([], errors)
+
+    def make_here(self, samples: Samples) -> Made:
+        return run_here(self.make_one(samples))
+
     def _error(self, index: int, reason: str, remedy: str) -> DataError:
-        assert self._execution is not None
-        op = self._execution.op
+        op = self.meter.op
         name = sample_name(self._resources.sources, op, index)
         remedy += (
             ', or pass on_error="skip"' + ("" if self._feed else ' or "replace"') if self._on_error == "raise" else ""
@@ -121,7 +134,7 @@ class BatchMaker:
     def _without(self, samples: Samples, rows: list[int], tries: dict[int, int]) -> Samples:
         epoch, positions, indices, padding = samples
         if self._on_error == "skip" and len(rows) < len(indices):
-            return Samples(epoch, *(np.delete(values, rows) for values in (positions, indices, padding)))
+            return samples.take(np.delete(np.arange(len(indices)), rows))
         if self._on_error == "skip":  # an empty batch would put the ranks out of step, so one sample stands in
             rows, positions, indices, padding = [0], positions[:1], indices[:1], np.ones(1, np.bool_)
         indices = indices.copy()

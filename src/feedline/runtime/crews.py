@@ -95,12 +95,14 @@ class LocalCrew:
         return ticket
 
     def wait(self, ticket: _Ticket) -> Finished:
-        batches, maker = self._workers.wait(ticket.job), ticket.maker
+        return self._finished(self._workers.wait(ticket.job), ticket.maker, ticket.submitted, ticket.is_traced)
+
+    def _finished(self, batches: list[Made], maker: BatchMaker, started: float, is_traced: bool) -> Finished:
         doubts = self._resources.doubtfully_upright.copy()
         self._resources.doubtfully_upright.difference_update(doubts)
-        bill = self._parts.bill(maker.meter, has_compiled_since(ticket.submitted), ticket.is_traced)
+        bill = self._parts.bill(maker.meter, has_compiled_since(started), is_traced)
         slow_samples = [(self._parts.number_of(op), index) for op, index in maker.slow_samples[:MOST_NAMED]]
-        return Finished(batches, list(maker.seconds.values()), bill, maker.slow_decodes, slow_samples, doubts)
+        return Finished(batches, maker.seconds, bill, maker.slow_decodes, slow_samples, doubts)
 
     def cancel(self, ticket: _Ticket) -> None:
         self._workers.cancel(ticket.job)

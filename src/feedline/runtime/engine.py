@@ -13,6 +13,7 @@ from feedline.runtime.batches import Made
 from feedline.runtime.crews import Crew, Finished, Work
 from feedline.runtime.feeding import Feed
 from feedline.runtime.options import Options
+from feedline.runtime.serving import ServingCrew
 from feedline.runtime.statistics import Delay, Statistics
 from feedline.runtime.trace import timeline
 
@@ -61,6 +62,20 @@ class Engine:
             self._statistics.served(len(made.outputs[0]))
             if self._doubtfully_upright and request.schedule.after(request.cursor).epoch > request.cursor.epoch:
                 self._report_doubts()
+        return made
+
+    def make_now(self, request: Request, feed: Feed, by_item: bool) -> Made:
+        """A batch that its caller has brought, apart from the queue. Any number of threads may be here at once."""
+        assert isinstance(self._crew, ServingCrew)  # Ray's takes no fed inputs
+        asked, counts = time.perf_counter(), [len(feed.samples.indices)]
+        work = Work(request.schedule, request.seed, feed.samples, counts, feed, timeline() is not None)
+        finished = self._crew.make_now(work, by_item)
+        self._statistics.collected(finished, Delay(asked, asked, time.perf_counter(), [], is_direct=True))
+        (made,) = finished.batches
+        if made.failure is not None:
+            raise made.failure
+        if made.outputs:
+            self._statistics.served(len(made.outputs[0]))
         return made
 
     def _report_doubts(self) -> None:

@@ -124,15 +124,15 @@ class Feeder:
         return feed
 
     def move_to(self, schedule: Schedule, cursor: Cursor) -> bool:
-        """This batch is wanted now. Returns whether the feeds that were pulled ahead no longer hold."""
+        """This batch is wanted now. Returns whether there are feeds that were pulled ahead and no longer hold."""
         first = next((place for place, feed in self._feeds.items() if place == cursor or not feed.is_used), cursor)
         if first == cursor and schedule == self._schedule:
             return False
         for place, feed in reversed(self._feeds.items()):
             if place == cursor or not feed.is_used:
                 self._give_back(feed)
-        self._feeds, self._schedule = {}, schedule
-        return True
+        stale, self._feeds, self._schedule = self._feeds, {}, schedule
+        return bool(stale)
 
     def at(self, schedule: Schedule, cursor: Cursor) -> Feed:
         if cursor not in self._feeds:
@@ -216,4 +216,4 @@ class Feeder:
                 f"This batch needs {'' if has_reader else 'equal inputs of up to '}{most} samples, but has:{calls}"
             )
         else:
-            feed.samples = Samples(feed.samples.epoch, *(rows[:count] for rows in feed.samples[1:]))
+            feed.samples = feed.samples.take(slice(count))

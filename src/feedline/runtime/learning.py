@@ -7,7 +7,6 @@ from typing import Any
 
 from feedline.backends.resources import Resources
 from feedline.core.errors import DataError, ItemError
-from feedline.core.tasks import run_here
 from feedline.graph.examples import MOST_TRIED
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Node, ops_behind
@@ -91,10 +90,9 @@ def _examples(caller: PythonOp, assembly: Assembly, feeder: Feeder) -> Any:
     resources = Resources.bare(plan, sources)
     failures: list[Exception] = []
     for samples, feed in _first_batches(schedule, feeder):
-        first = samples if plan.mixes_samples else Samples(samples.epoch, *(rows[:1] for rows in samples[1:]))
+        first = samples if plan.mixes_samples else samples.take(slice(1))
         for rows, on_error in ((first, "raise"), (samples, "skip")):
-            maker = BatchMaker(resources, _SEED, schedule, on_error, feed)  # type: ignore[arg-type]
-            (made,) = run_here(maker.make(rows, [len(rows.indices)]))
+            made = BatchMaker(resources, _SEED, schedule, on_error, feed).make_here(rows)  # type: ignore[arg-type]
             if made.failure is None:
                 return made.outputs[0]
             if not isinstance(made.failure, DataError):

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+import threading
 import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -37,6 +38,8 @@ class Delay(NamedTuple):
     served: float
     feeds: list[tuple[float, float]]
     """When external sources were called, and when they returned."""
+    is_direct: bool = False
+    """Whether the caller brought the batch, which was then made at once."""
 
 
 @dataclass
@@ -80,7 +83,8 @@ class Statistics:
         self._slow_files: dict[tuple[int, int], str] = {}
         self._asks = self._found = self._found_none = self._found_most = 0
         self._steady = _Steady([0.0] * len(self._labels), [0.0] * len(self._parts))
-        self._is_steady, self._served = False, 0.0
+        self._is_steady, self._is_direct, self._served = False, False, 0.0
+        self._lock = threading.Lock()  # direct calls end side by side
 
     def asked(self, ready: int) -> None:
         """A batch is wanted, and so many are made and not yet taken."""
@@ -94,35 +98,41 @@ class Statistics:
             events.count(self._name, "queue depth", unix_time(time.perf_counter()), ready)
 
     def served(self, samples: int) -> None:
-        now = time.perf_counter()
-        self._batches += 1
-        self._samples += samples
-        if self._is_steady:
-            self._steady.seconds += now - self._served
-            self._steady.samples += samples
-        self._served = now
+        with self._lock:
+            now = time.perf_counter()
+            self._batches += 1
+            self._samples += samples
+            if self._is_steady:
+                self._steady.seconds += now - self._served
+                self._steady.samples += samples
+            self._served = now
 
     def collected(self, finished: Finished, delay: Delay) -> None:
-        self._jobs += 1
-        self._wait_seconds += delay.served - delay.waiting_from
-        self._slow_decodes += finished.slow_decodes
-        self._step_seconds = _added(self._step_seconds, finished.seconds)
-        for part, index in finished.slow_samples:
-            if len(self._slow_files) < MOST_NAMED and (part, index) not in self._slow_files:
-                self._slow_files[part, index] = sample_name(self._assembly.sources, self._parts[part].op, index)
         if (events := timeline()) is not None:
             self._record(events, finished, delay)
-        # The first jobs start at once, and share whatever is slow only the first time.
-        self._is_steady = self._jobs > self._depth + 1 and self._batches > 0 and not finished.bill.is_distorted
-        if self._is_steady:
-            self._steady.add(finished, delay)
-            self._steady.seconds += delay.served - self._served
-            self._served = delay.served
+        with self._lock:
+            self._jobs += 1
+            self._is_direct = delay.is_direct
+            self._wait_seconds += delay.served - delay.waiting_from
+            self._slow_decodes += finished.slow_decodes
+            self._step_seconds = _added(self._step_seconds, finished.seconds)
+            for part, index in finished.slow_samples:
+                if len(self._slow_files) < MOST_NAMED and (part, index) not in self._slow_files:
+                    self._slow_files[part, index] = sample_name(self._assembly.sources, self._parts[part].op, index)
+            # The first jobs start at once, and share whatever is slow only the first time.
+            self._is_steady = self._jobs > self._depth + 1 and self._batches > 0 and not finished.bill.is_distorted
+            if self._is_steady:
+                self._steady.add(finished, delay)
+                self._steady.seconds += max(delay.served - self._served, 0)
+                self._served = max(delay.served, self._served)
 
     def _record(self, events: Timeline, finished: Finished, delay: Delay) -> None:
         for feed in delay.feeds:
             events.span(self._name, "consumer", "external_source", "feeding", *map(unix_time, feed))
-        events.span(self._name, "consumer", "wait", "waiting", unix_time(delay.waiting_from), unix_time(delay.served))
+        if not delay.is_direct:  # such a caller works, on a track of its own
+            events.span(
+                self._name, "consumer", "wait", "waiting", unix_time(delay.waiting_from), unix_time(delay.served)
+            )
         group = f"{self._name}, {finished.place}" if finished.place else self._name
         for thread, step, doing, started, ended in finished.bill.spans:
             events.span(group, thread, self._labels[step], doing, started, ended)
@@ -133,7 +143,7 @@ class Statistics:
         charged = zip(self._blank_costs, steady.parts, strict=True)
         costs = [cost._replace(seconds=seconds) for cost, seconds in charged if seconds > 0]
         costs.sort(key=lambda cost: -cost.seconds)
-        is_enough = steady.jobs > max(self._depth, 1) or steady.seconds >= _LONG_ENOUGH
+        is_enough = steady.seconds > 0 and (steady.jobs > max(self._depth, 1) or steady.seconds >= _LONG_ENOUGH)
         verdict = judge(self._run(costs, crew)) if is_enough else TOO_EARLY
         return {
             "batches": self._batches,
@@ -170,6 +180,7 @@ class Statistics:
             sources=" or ".join(map(_where, self._assembly.feeder.supplies)),
             cores=self._cores,
             is_on_ray="workers" in crew,
+            is_direct=self._is_direct,
         )
 
     @functools.cached_property

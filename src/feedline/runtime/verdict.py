@@ -45,6 +45,8 @@ class Run:
     cores: int = 0
     """That this process may use."""
     is_on_ray: bool = False
+    is_direct: bool = False
+    """Whether callers bring their batches, so that none is made ahead. Their waits then overlap."""
 
 
 class Verdict(NamedTuple):
@@ -56,7 +58,7 @@ TOO_EARLY = Verdict(None, "Too few batches have been taken to say what limits th
 
 
 def judge(run: Run) -> Verdict:
-    lost = (run.waiting + run.feeding + run.ordering) / run.seconds
+    lost = min((run.waiting + run.feeding + run.ordering) / run.seconds, 1)
     waits = f"the consumer waits {lost:.0%} of the time"
     if lost < _NOTICEABLE:
         advice = "Faster loading would gain no more than that; try speeding up the step."
@@ -92,7 +94,7 @@ def _greatest(costs: Sequence[Cost]) -> Cost:
 
 def _advice(run: Run, cost: Cost) -> Iterator[str]:
     """The most promising first."""
-    if run.options.prefetch_queue_depth == 0:
+    if run.options.prefetch_queue_depth == 0 and not run.is_direct:
         yield "prefetch_queue_depth=2, so that batches are made ahead"
     if cost.kind == "storage":
         yield from _for_storage(run, cost)
@@ -105,7 +107,7 @@ def _advice(run: Run, cost: Cost) -> Iterator[str]:
 
 
 def _deeper(run: Run, purpose: str) -> Iterator[str]:
-    if depth := run.options.prefetch_queue_depth:
+    if (depth := run.options.prefetch_queue_depth) and not run.is_direct:
         yield f"a prefetch_queue_depth above {depth}, {purpose}"
 
 
@@ -152,7 +154,10 @@ def _for_operator(run: Run, cost: Cost) -> Iterator[str]:
 
 def _more_hands(run: Run, cost: Cost) -> Iterator[str]:
     holds_gil = not cost.traits.isdisjoint({"python", "dataset"})
-    if sum(each.seconds for each in run.costs) < _BUSY * run.threads * run.seconds and run.options.prefetch_queue_depth:
+    are_idle = sum(each.seconds for each in run.costs) < _BUSY * run.threads * run.seconds
+    if run.is_direct:
+        yield "more processes" if holds_gil else "larger calls, or more of them at once" if are_idle else "more cores"
+    elif are_idle and run.options.prefetch_queue_depth:
         yield from _deeper(run, "since the workers are often idle")
     elif run.is_on_ray:
         yield "a larger num_workers"

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import threading
 import time
 import weakref
@@ -12,19 +11,19 @@ from typing import Any
 from feedline.backends.meter import Doing
 from feedline.core.scratch import Scratch
 from feedline.core.tasks import Claims, Steps, Task
+from feedline.runtime.read_ahead import ReadAhead, storage_waits
 
 _READERS = 16
-_PATIENCE = 8
-"""Reads that must go by without a wait before the workers take the reading back."""
 _JOIN_SECONDS = 5
+CLOSED = "The pipeline was closed while a batch was awaited."
 
 
 class Job:
-    def __init__(self, steps: Steps[Any], spent: Callable[..., None]) -> None:
-        """`spent` is told the seconds of each stretch of work, as it ends, and its kind."""
+    def __init__(self, steps: Steps[Any], spent: Callable[..., None], task: Task | None = None) -> None:
+        """`spent` is told the seconds and the kind of each stretch of work. `task` is one that `steps` has yielded."""
         self.steps, self.spent = steps, spent
-        self.task: Task | None = Task(lambda _: None, Claims(1))  # so that even the first step runs on a worker
-        self.seats, self.active, self.waits = 1, 0, 0
+        self.task: Task | None = task or Task(lambda _: None, Claims(1))  # so that even the first step is a worker's
+        self.seats, self.active, self.waits = 0, 0, 0
         self.for_readers = self.cancelled = self.done = False
         self.starved = 0.0
         self.result: Any = None
@@ -41,13 +40,6 @@ def _abandon(job: Job) -> None:
     job.steps.close()
 
 
-def _storage_waits() -> int:
-    """How often this thread has blocked. Where the system does not say, every read counts as slow."""
-    if hasattr(resource, "RUSAGE_THREAD"):
-        return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
-    return time.monotonic_ns()
-
-
 class Workers:
     """`count` threads that compute. While storage keeps them waiting, extra threads read ahead for them."""
 
@@ -57,7 +49,7 @@ class Workers:
         self._to_compute, self._to_read, self._finished = (threading.Condition(self._lock) for _ in range(3))
         self._jobs: list[Job] = []
         self._threads: list[threading.Thread] = []
-        self._slow_reads_left = 0
+        self._read_ahead = ReadAhead()
         self._at_storage: list[Job] = []
         self._idle, self._tallied = 0, 0.0
         self._stopped = False
@@ -65,7 +57,7 @@ class Workers:
 
     @property
     def reading_ahead(self) -> bool:
-        return self._slow_reads_left > 0
+        return self._read_ahead.is_on
 
     def _start(self, count: int, is_reader: bool) -> None:
         for _ in range(count):
@@ -82,13 +74,13 @@ class Workers:
     def submit(self, job: Job) -> None:
         with self._lock:
             self._jobs.append(job)
-            self._to_compute.notify()
+            self._offer(job)
 
     def wait(self, job: Job) -> Any:
         with self._lock:
             self._finished.wait_for(lambda: job.done or self._stopped)
         if not job.done:
-            raise RuntimeError("The pipeline was closed while a batch was awaited.")
+            raise RuntimeError(CLOSED)
         if job.error is not None:
             raise job.error
         return job.result
@@ -165,13 +157,13 @@ class Workers:
         job = self._take_seat(is_reader)
         if job is None or (task := job.task) is None:
             return False
-        started, waits = time.perf_counter(), _storage_waits() if task.reads_storage else 0
+        started, waits = time.perf_counter(), storage_waits() if task.reads_storage else 0
         try:
             task.work(scratch)
         except BaseException as error:
             job.error = error
             task.claims.cancel()
-        waits = _storage_waits() - waits if task.reads_storage else 0
+        waits = storage_waits() - waits if task.reads_storage else 0
         doing = Doing.READING_AHEAD if is_reader else Doing.READING if task.reads_storage else Doing.COMPUTING
         with self._lock:
             job.spent(time.perf_counter() - started, doing)
@@ -183,8 +175,7 @@ class Workers:
                 return True
             if task.reads_storage:
                 self._back_from_storage(job)
-                slow = job.waits > task.claims.count // 4
-                self._slow_reads_left = _PATIENCE if slow else max(self._slow_reads_left - 1, 0)
+                self._read_ahead.note(was_slow=job.waits > task.claims.count // 4)
             job.active = 1  # this thread, while it advances the job
         self._advance(job)
         return True
@@ -210,18 +201,26 @@ class Workers:
             job.task, job.waits, job.active = task, 0, 0
             if job.cancelled:
                 _abandon(job)
-            elif task is None:
-                job.done = True
-                self._jobs.remove(job)
-                self._finished.notify_all()
-            elif task.after is not None:
-                self._off_to_storage(job)
-                waiting = weakref.ref(job)  # the job holds the future, and a cycle would keep its batch alive
-                task.after.add_done_callback(lambda _: self._resume(waiting()))
-            elif task.reads_storage and self.reading_ahead and self._has_readers():
-                self._off_to_storage(job)
-                job.for_readers, job.seats = True, max(min(task.claims.count, _READERS), 1)
-                self._to_read.notify(job.seats)
             else:
-                job.for_readers, job.seats = False, max(min(task.claims.count // task.grain, self.count), 1)
-                self._to_compute.notify(job.seats)
+                self._offer(job)
+
+    def _offer(self, job: Job) -> None:
+        """Its next task, to the threads that suit it."""
+        if (task := job.task) is None:
+            job.done = True
+            self._jobs.remove(job)
+            self._finished.notify_all()
+        elif task.after is not None:
+            self._off_to_storage(job)
+            waiting = weakref.ref(job)  # the job holds the future, and a cycle would keep its batch alive
+            task.after.add_done_callback(lambda _: self._resume(waiting()))
+        elif task.reads_storage and self.reading_ahead and self._has_readers():
+            self._off_to_storage(job)
+            job.for_readers, job.seats = True, max(min(task.claims.count, _READERS), 1)
+            self._to_read.notify(job.seats)
+        else:
+            job.for_readers, job.seats = False, self.hands_for(task)
+            self._to_compute.notify(job.seats)
+
+    def hands_for(self, task: Task) -> int:
+        return max(min(task.claims.count // task.grain, self.count), 1)
