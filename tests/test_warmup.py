@@ -24,7 +24,7 @@ with event.install_recorder("numba:compile") as compilations:
     pixels = picture(40, 40)
     files = write_files(folder, [encode(pixels), encode(pixels, progressive=True), encode(pixels, "PNG")])
     run_on_files(files, lambda files: fn.rand_augment(fn.random_resized_crop(fn.decoders.image(files), size=9), 2, 9))
-    for kernel, signature in signatures().items():
+    for kernel, signature in signatures():
         kernel.compile(signature)
 print(len(compilations.buffer))
 """
@@ -34,9 +34,10 @@ COMMAND = "from feedline.cli import main; main()"
 def test_kernels_are_called_only_with_the_types_that_are_compiled():
     sources = [path.read_text() for path in Path(feedline.__file__).parent.rglob("*.py")]
     ours = [text for text in sources if re.search(r"core\.jit import .*\b(brief_)?kernel\b", text)]
-    assert len(signatures()) == sum(len(re.findall(r"^@(brief_)?kernel$", text, re.MULTILINE)) for text in ours)
-    for kernel, signature in signatures().items():
-        assert set(kernel.signatures) <= {signature}, "State its types in cli/kernels.py."
+    stated, kernels = set(signatures()), dict(signatures())
+    assert len(kernels) == sum(len(re.findall(r"^@(brief_)?kernel$", text, re.MULTILINE)) for text in ours)
+    for kernel in kernels:
+        assert {(kernel, signature) for signature in kernel.signatures} <= stated, "State its types in cli/kernels.py."
 
 
 def test_after_it_a_process_compiles_nothing(tmp_path):

@@ -33,6 +33,7 @@ _LABEL_KEYS = ("image/class/label", "label", "image/object/class/label", "labels
 _BOX_KEYS = [f"image/object/bbox/{name}" for name in ("xmin", "ymin", "xmax", "ymax")]
 _SIZE_KEYS = ["image/height", "image/width"]
 _BYTES_LIST, _INT64_LIST = 1, 3  # their fields in a Feature
+_NO_RECORDS = "holds no records."
 _EVERY_BOX = -1e38
 """As a `size_threshold`."""
 
@@ -64,10 +65,20 @@ class Dataset:
     is_listed: bool = False
     """Whether a list names its files."""
     other_files: Callable[[Source], Iterator[str]] = lambda _: iter(())
+    if_empty: str = ""
+    """Why the reader may find no records."""
 
     @functools.cached_property
     def read_op(self) -> ReadOp:
         return _read_op(self.images)
+
+    def open(self) -> Source:
+        try:
+            return self.read_op.open_source(None)
+        except DataError as error:
+            if self.if_empty and (text := str(error)).endswith(_NO_RECORDS):
+                raise DataError(text.removesuffix(_NO_RECORDS) + self.if_empty) from None
+            raise
 
 
 def _read_op(node: Node) -> ReadOp:
@@ -183,7 +194,10 @@ def _tar(paths: list[str], hints: Hints) -> Dataset:
     images, labels = fn.readers.webdataset(paths, extensions)
     if labels.spec.shape:
         raise DataError(f"The reader does not take .{hints.label_key} members for numbers, as it does .cls ones.")
-    return Dataset("webdataset", images, labels)
+    sought = f".{hints.image_key}" if hints.image_key else "with an image's extension"
+    return Dataset(
+        "webdataset", images, labels, if_empty=f"has no member {sought}. Name the extension with --image-key."
+    )
 
 
 def _recordio(paths: list[str], _: Hints) -> Dataset:

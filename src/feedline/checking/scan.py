@@ -70,7 +70,7 @@ def check(paths: list[str], hints: Hints, most_examples: int, threads: int | Non
     try:
         with making(call):
             dataset = dataset_at(paths, hints)
-            source = dataset.read_op.open_source(None)
+            source = dataset.open()
             examiner = Examiner(dataset, source)
     except (DataError, PipelineError, ImportError) as error:
         report.add(Fault.UNOPENED, "", str(error).removeprefix(f"fn.{call.name}: ").removesuffix(f"\n  in {call}"))

@@ -11,6 +11,7 @@ from feedline.cli.demo import demo
 from feedline.cli.index import index
 from feedline.cli.preview import preview
 from feedline.cli.profile import profile
+from feedline.cli.text import printable
 from feedline.cli.warmup import warmup
 
 
@@ -19,7 +20,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (FeedlineError, OSError) as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(printable(str(error).split("\n"))) from None
 
 
 @click.group(

@@ -13,14 +13,10 @@ from feedline.checking import scan
 from feedline.checking.datasets import Hints
 from feedline.checking.report import Fault, Note, Report
 from feedline.checking.sniffing import Format
+from feedline.cli.text import printable
 
 _EXAMPLES, _JSON_EXAMPLES = 5, 100_000
 _CLASSES_SHOWN = 12
-
-
-def _printable(text: str) -> str:
-    """A file's name must not move the cursor, or fail to encode."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def _class_lines(report: Report) -> Iterator[str]:
@@ -68,7 +64,7 @@ def _lines(report: Report) -> Iterator[str]:
 def check(paths: tuple[str, ...], as_json: bool, examples: int | None, threads: int | None, **hints: Any) -> None:
     """Read and decode every sample of a data set, and report what is wrong or odd. The status is 1 on any fault.
 
-    PATH is a folder of classes, a file list, COCO annotations, an LMDB database, or TFRecord, tar or RecordIO files.
+    PATH is a folder of classes or videos, a file list, COCO annotations, LMDB, or TFRecord, tar or RecordIO files.
     """
     most = (_JSON_EXAMPLES if as_json else _EXAMPLES) if examples is None else examples
     with tqdm(unit=" samples", disable=None, leave=False) as bar:
@@ -78,5 +74,5 @@ def check(paths: tuple[str, ...], as_json: bool, examples: int | None, threads: 
             bar.update(done - bar.n)
 
         report = scan.check(list(paths), Hints(**hints), most, threads, show)
-    click.echo(json.dumps(report.to_dict(), indent=1) if as_json else "\n".join(map(_printable, _lines(report))))
+    click.echo(json.dumps(report.to_dict(), indent=1) if as_json else printable(_lines(report)))
     raise SystemExit(1 if report.fault_count else 0)

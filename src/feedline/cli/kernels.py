@@ -1,12 +1,13 @@
-"""Every kernel with the types of its arguments. Python calls each with just one set of them."""
+"""Every kernel with the types of its arguments. Python calls them with no others."""
 
 import inspect
+import itertools
 import json
 import logging
 import typing
 from typing import Any
 
-from numba import boolean, float32, float64, int64, types, uint8
+from numba import boolean, float32, float64, int16, int64, types, uint8, uint16
 
 from feedline.core.jit import KERNELS, keep
 
@@ -23,6 +24,11 @@ _UNUSUAL: dict[str, dict[str, Any]] = {
     "codecs.images._fill_upright_sizes": {"sizes": _FLOATS},
     "fn.resizing._fit": {"sides": _FLOATS},
     "core.random._fill_units": {"units": _FLOATS},
+    "core.sums._add_up": {
+        "values": [kind[:, ::1] for kind in (uint8, uint16, int16, float32)],
+        "centres": _FLOATS,
+        "totals": _FLOATS,
+    },
     "annotations.crop_windows.choose_windows": {
         "thresholds": float64[::1],
         "shapes": _FLOATS,
@@ -46,7 +52,7 @@ _UNUSUAL: dict[str, dict[str, Any]] = {
     "sources.formats.tar._find": {"extensions": _TABLE, "found": _TABLE},
     "sources.records._check_records": {"intact": boolean[::1]},
 }
-"""By kernel, then by parameter. A named tuple has the same for its fields."""
+"""By kernel, then by parameter. A named tuple has the same for its fields, and a list is of several types."""
 
 
 def _type_of(annotation: Any, stated: Any = None) -> Any:
@@ -59,20 +65,20 @@ def _type_of(annotation: Any, stated: Any = None) -> Any:
     return _USUAL[annotation.__name__] if stated is None else stated
 
 
-def signatures() -> dict[Any, tuple[Any, ...]]:
-    found = {}
+def signatures() -> list[tuple[Any, tuple[Any, ...]]]:
+    found = []
     for kernel in KERNELS:
         package, _, name = f"{kernel.__module__}.{kernel.__name__}".partition(".")
         if package == "feedline":
             parameters = inspect.signature(kernel.py_func).parameters.values()
-            found[kernel] = tuple(
-                _type_of(each.annotation, _UNUSUAL.get(name, {}).get(each.name)) for each in parameters
-            )
+            kinds = [_type_of(each.annotation, _UNUSUAL.get(name, {}).get(each.name)) for each in parameters]
+            choices = (kind if isinstance(kind, list) else [kind] for kind in kinds)
+            found += [(kernel, signature) for signature in itertools.product(*choices)]
     return found
 
 
 def compile_all() -> None:
     """For a process of its own. It prints the folder that holds each, as a line of JSON."""
     logging.getLogger("feedline").setLevel(logging.ERROR)  # no need to announce it
-    for kernel, signature in signatures().items():
+    for kernel, signature in signatures():
         print(json.dumps(keep(kernel, signature)), flush=True)

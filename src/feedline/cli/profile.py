@@ -14,6 +14,7 @@ import click
 
 from feedline import Pipeline, trace
 from feedline.cli.target import pipeline_target
+from feedline.cli.text import printable
 
 _SECONDS = 5.0
 _MOST_OVERTIME = 60.0
@@ -53,7 +54,7 @@ def profile(
     """
     with trace(trace_file) if trace_file else contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):
         report = _run(pipeline, seconds, batches, step)
-    click.echo(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
+    click.echo(json.dumps(report, indent=2) if as_json else printable(_lines(report)))
 
 
 def _batches_of(pipeline: Pipeline) -> Iterator[Any]:
@@ -95,7 +96,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     if report["limit"] is not None:
         yield f"{report['samples_per_second']:,.0f} samples/s after warming up"
         yield from _time_lines(report)
-    yield "\nQueue: {mean:.1f} batches ready on average, at most {max}, and none for {empty:.0%} of batches".format_map(
+    yield ""
+    yield "Queue: {mean:.1f} batches ready on average, at most {max}, and none for {empty:.0%} of batches".format_map(
         report["queue_depth"]
     )
     yield from _cache_lines(report)
@@ -105,13 +107,16 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     yield from (f"  {name}" for name in report["slow_files"][:_FILES_SHOWN])
     if len(report["slow_files"]) > _FILES_SHOWN:
         yield "  ... --json lists more"
-    yield f"\n{report['verdict']}"
+    yield ""
+    yield f"{report['verdict']}"
 
 
 def _time_lines(report: dict[str, Any]) -> Iterator[str]:
-    yield "\nms/batch  Step, over all threads"
+    yield ""
+    yield "ms/batch  Step, over all threads"
     yield from (f"{step['batch_seconds'] * 1e3:8.2f}  {step['name']}" for step in report["steps"])
-    yield "\n   Share  Of the workers' time"
+    yield ""
+    yield "   Share  Of the workers' time"
     work = sum(cost["seconds"] for cost in report["costs"])
     for cost in report["costs"]:
         if (share := cost["seconds"] / work) >= _LEAST_SHARE:

@@ -16,10 +16,12 @@ from typing import Any
 import click
 
 from feedline import FeedlineError, Pipeline
+from feedline.cli.text import printable
 from feedline.runtime.options import NAMES as OPTIONS
 
 _SCRIPT_NAME = "__feedline_target__"
 """Not `__main__`, so that the script does not start to train."""
+_OURS = (f"{Path(__file__).parents[1]}{os.sep}", "<frozen", contextlib.__file__, importlib.__file__, runpy.__file__)
 
 
 def pipeline_target(command: Callable[..., None]) -> Callable[..., None]:
@@ -36,10 +38,22 @@ def pipeline_target(command: Callable[..., None]) -> Callable[..., None]:
     )
     @functools.wraps(command)
     def with_pipeline(target: str, arguments: Sequence[str], **options: Any) -> None:
-        with contextlib.closing(load_pipeline(target, arguments)) as pipeline:
+        with opened(target, arguments) as pipeline:
             command(pipeline=pipeline, **options)
 
     return with_pipeline
+
+
+@contextlib.contextmanager
+def opened(target: str, arguments: Sequence[str]) -> Iterator[Pipeline]:
+    """The user's code runs in the block too, in sources and samplers, so its errors are told in the same way."""
+    with contextlib.closing(load_pipeline(target, arguments)) as pipeline:
+        try:
+            yield pipeline
+        except (click.ClickException, FeedlineError, OSError):
+            raise
+        except Exception as error:
+            raise _failure(f"Running {target}", error) from None
 
 
 def load_pipeline(target: str, arguments: Sequence[str] = ()) -> Pipeline:
@@ -99,20 +113,23 @@ def _as_users_code(target: str, place: str) -> Iterator[None]:
         raise
     except FeedlineError as error:
         hint = " Give one with --arg batch_size=64." if "needs a `batch_size`" in str(error) else ""
-        raise click.ClickException(f"{error}{hint}") from None
+        raise click.ClickException(printable(f"{error}{hint}".split("\n"))) from None
     except SystemExit:
         advice = 'Put its own work under `if __name__ == "__main__"`.'
         raise click.ClickException(f"{place} exited while it was being loaded. {advice}") from None
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if frame.filename not in _OURS and not frame.filename.startswith("<frozen")]
-        lines = traceback.format_list(theirs) + traceback.format_exception_only(error)
-        raise click.ClickException(f"Loading {target} failed:\n{''.join(lines).rstrip()}") from None
+        raise _failure(f"Loading {target}", error) from None
     finally:
         sys.argv = own_line
 
 
-_OURS = {__file__, contextlib.__file__, importlib.__file__, runpy.__file__}
+def _failure(doing: str, error: Exception) -> click.ClickException:
+    """With the user's own frames, or with all if there are none, since the fault is then ours."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(_OURS)]
+    is_users = theirs or isinstance(error, SyntaxError | ImportError)
+    lines = traceback.format_list(theirs if is_users else frames) + traceback.format_exception_only(error)
+    return click.ClickException(printable(f"{doing} failed:\n{''.join(lines).rstrip()}".split("\n")))
 
 
 def _names_in(place: str) -> dict[str, Any]:

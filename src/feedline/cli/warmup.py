@@ -13,7 +13,7 @@ import click
 from tqdm import tqdm
 
 from feedline.cli.kernels import signatures
-from feedline.cli.target import load_pipeline
+from feedline.cli.target import opened
 from feedline.core.jit import COMMON_CPU, THIS_CPU, Cpu
 
 _COMPILE = "from feedline.cli.kernels import compile_all; compile_all()"
@@ -58,6 +58,6 @@ def warmup(target: str | None, arguments: Sequence[str], this_cpu_only: bool) ->
     if not folder.is_relative_to(Path(__file__).parents[1]):
         click.echo("That is outside the package, so later processes need the same NUMBA_CACHE_DIR or home folder.")
     if target is not None:
-        with contextlib.closing(load_pipeline(target, arguments)) as pipeline:
+        with opened(target, arguments) as pipeline:
             next(iter(pipeline))
         click.echo(f"Made a batch of {target}")

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from feedline.core.errors import PipelineError
-from feedline.graph.node import Node
+from feedline.graph.node import Node, checked_node
 
 
 def require_node(data: object) -> None:
-    if not isinstance(data, Node):
-        raise PipelineError(f"needs a node as its input, not {type(data).__name__}.")
-    if data.spec.dtype.kind == "U":
+    if checked_node(data).spec.dtype.kind == "U":
         raise PipelineError("needs numbers, not text.")
 
 

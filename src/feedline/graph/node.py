@@ -47,6 +47,15 @@ class Call:
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 
 
+def checked_node(value: object) -> "Node":
+    if isinstance(value, Node):
+        return value
+    hint = ""
+    if isinstance(value, tuple | list) and any(isinstance(part, Node) for part in value):
+        hint = " A reader gives several: unpack them, as in `files, labels = fn.readers.file(...)`, and pass one."
+    raise PipelineError(f"needs a node as its input, not {type(value).__name__}.{hint}")
+
+
 def replay(name: str, arguments: dict[str, Any], file: str, line: int) -> Call:
     call = max((node.call for node in nodes_in(OPERATORS[name](**arguments))), key=lambda made: made.serial)
     call.file, call.line = file, line

@@ -20,7 +20,7 @@ from feedline.graph.arguments import (
     scalar,
     unknown_batch,
 )
-from feedline.graph.node import CUSTOM, Node, Op
+from feedline.graph.node import CUSTOM, Node, Op, checked_node
 from feedline.graph.params import RandomOp, each
 from feedline.graph.spec import Span, Spec, in_layout
 from feedline.graph.stages import Size
@@ -84,9 +84,7 @@ class Tone(NamedTuple):
 
 
 def picture_shape(images: Any) -> tuple[int | None, int | None, int | None]:
-    if not isinstance(images, Node):
-        raise PipelineError(f"needs a node as its input, not {type(images).__name__}.")
-    return images.spec.picture_shape()
+    return checked_node(images).spec.picture_shape()
 
 
 def check_channels(name: str, values: Numbers, channels: int | None) -> None:

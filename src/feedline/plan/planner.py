@@ -122,8 +122,10 @@ class Plan:
             lines.append(f"{number:2}. {kind:6} {label(step)}: {results}")
             if isinstance(step, Pass) and len(step.segments) > 1:
                 lines[-1] += f", in {len(step.segments)} segments"
-            if (device := ops_of(step)[-1].device) != "cpu":
-                lines[-1] += f", device={device!r}"
+            if (last := ops_of(step)[-1]).device != "cpu" and last.makes_pixels:
+                lines[-1] += f", device={last.device!r}"
+            elif last.device != "cpu" and any(node.op is last for node in self.outputs):
+                lines[-1] += f", handed out on {last.device!r}"
         return "\n".join(lines)
 
 

@@ -188,7 +188,9 @@ class Runner:
         return Engine(assembly, self._options, crew, assembly.depth)
 
     def _stop_engine(self) -> None:
-        self._stop()  # a thread that awaits a batch holds the lock until this wakes it
-        with self._lock:
-            self._stop()
-            self._engine = None
+        try:
+            self._stop()  # a thread that awaits a batch holds the lock until this wakes it
+        finally:  # after Ctrl-C too, or every later batch would be asked of a stopped engine
+            with self._lock:
+                self._engine = None
+                self._stop()
