@@ -17,6 +17,10 @@ from feedline.cli.text import printable
 
 _EXAMPLES, _JSON_EXAMPLES = 5, 100_000
 _CLASSES_SHOWN = 12
+_IF_ALL_FAIL = [
+    (Fault.UNREADABLE, ("fn.readers.file", "fn.readers.coco"), "If the images lie elsewhere, give --file-root."),
+    (Fault.UNDECODABLE, ("fn.readers.webdataset",), "If the images have another extension, give --image-key."),
+]
 
 
 def _class_lines(report: Report) -> Iterator[str]:
@@ -42,8 +46,9 @@ def _lines(report: Report) -> Iterator[str]:
             yield from ("  " + ": ".join(filter(None, example)) for example in found.examples)
             if found.count > len(found.examples) > 0:
                 yield f"  and {found.count - len(found.examples):,} more"
-    if Fault.UNREADABLE in report.findings and report.findings[Fault.UNREADABLE].count == report.samples:
-        yield "No sample could be read. If the images lie elsewhere, give --file-root."
+    for fault, readers, advice in _IF_ALL_FAIL:
+        if fault in report.findings and report.findings[fault].count == report.samples and report.reader in readers:
+            yield f"No sample could be read. {advice}"
     yield f"{report.fault_count:,} fault(s)." if report.fault_count else "No faults."
 
 

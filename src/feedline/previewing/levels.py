@@ -1,6 +1,6 @@
 """From a sample of any dtype, range and layout to pictures that a screen can show."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ def normalisation_of(node: Node) -> Scale | None:
     """What the graph has done to 8-bit levels to get these values, if it has fixed that."""
     gain, bias, unknown = np.ones((1, 1)), np.zeros((1, 1)), np.array([np.nan])
     while not node.spec.levels:
+        node = node if node.pictures is None else node.pictures
         if not isinstance(op := node.op, PictureOp | LayoutOp):
             return None
         if isinstance(op, ToneOp):
@@ -41,13 +42,17 @@ def normalisation_of(node: Node) -> Scale | None:
     return Scale(gain[0], bias[0]) if np.isfinite(gain * bias).all() and gain.all() else None
 
 
-def frames_of(sample: np.ndarray, layout: str) -> list[np.ndarray]:
-    """HWC. Of a sequence, a few that run from its first frame to its last."""
+def frames_of(sample: Any, layout: str) -> list[np.ndarray]:
+    """HWC, of an array or a list of frames."""
+    if isinstance(sample, list):
+        return [frames_of(frame, layout)[0] for frame in sample]
     missing = "".join(axis for axis in "FHWC" if axis not in layout)
-    frames = sample.reshape((1,) * len(missing) + sample.shape).transpose([*map((missing + layout).index, "FHWC")])
-    return [
-        frames[number] for number in np.linspace(0, len(frames) - 1, min(len(frames), MOST_FRAMES)).round().astype(int)
-    ]
+    return [*sample.reshape((1,) * len(missing) + sample.shape).transpose([*map((missing + layout).index, "FHWC")])]
+
+
+def some_of(frames: list[np.ndarray]) -> list[np.ndarray]:
+    """A few that run from the first to the last."""
+    return [frames[at] for at in np.linspace(0, len(frames) - 1, min(len(frames), MOST_FRAMES)).round().astype(int)]
 
 
 class Levels:

@@ -1,5 +1,6 @@
 """A pipeline's next samples as a sheet, with a row for each stage."""
 
+import itertools
 import os
 from typing import Any
 
@@ -9,7 +10,7 @@ from PIL import Image
 from feedline.core.errors import PipelineError
 from feedline.graph.arguments import whole_number
 from feedline.graph.node import Node, nodes_in
-from feedline.previewing.levels import MOST_FRAMES, Levels, frames_of
+from feedline.previewing.levels import MOST_FRAMES, Levels, frames_of, some_of
 from feedline.previewing.sampling import Sampled, sample
 from feedline.previewing.sheet import Cell, Row, lettering, sheet
 from feedline.previewing.stages import Stage, is_readers_label, layout_of, stages_of
@@ -60,28 +61,37 @@ def _names_for(labels: Node, names: list[str]) -> list[str]:
 
 def _tiles(stage: Stage, frames: list[np.ndarray], values: dict[str, Any], names: list[str]) -> list[Image.Image]:
     """Of one sample, whose annotations are `values`."""
-    marks, labels = {kind: (node.spec, values[kind]) for kind, node in stage.marks.items()}, []
-    if "mask" in marks:
-        spec, mask = marks["mask"]
-        marks["mask"] = spec, frames_of(mask, spec.layout or "HWC"[: mask.ndim])[0][..., 0]
+    marks = {
+        kind: (node.spec, values[kind] if node.frames is None else values[kind][0])
+        for kind, node in stage.marks.items()
+    }
+    labels = []
     if "labels" in marks:
         known = _names_for(stage.marks["labels"], names)
-        labels = [(label, lettering(_name(label, known))) for label in values["labels"].tolist()]
-    return [tile(frame, marks, labels) for frame in frames]
+        labels = [(label, lettering(_name(label, known))) for label in marks["labels"][1].tolist()]
+    if "mask" not in marks:
+        return [tile(frame, marks, labels) for frame in frames]
+    spec = stage.marks["mask"].spec
+    masks = itertools.cycle(some_of(frames_of(values["mask"], spec.layout or "HWC"[: len(spec.shape)])))
+    return [tile(frame, marks | {"mask": (spec, next(masks)[..., 0])}, labels) for frame in frames]
+
+
+def _is_sequence(node: Node) -> bool:
+    return node.frames is not None or "F" in node.spec.layout
 
 
 def _row(stage: Stage, sampled: Sampled, names: list[str], label: Node | None) -> Row:
-    spec, layout = stage.picture.spec, layout_of(stage.picture.spec)
-    pictures = sampled.values[stage.picture.key]
-    frames = [frames_of(picture, layout) for picture in pictures]
-    levels, cells = Levels(stage.picture, [frame for some in frames for frame in some]), []
-    for column, (picture, own) in enumerate(zip(pictures, frames, strict=True)):
-        extents = dict(zip(layout, picture.shape, strict=True))
-        captions = [f"{extents['W']}×{extents['H']}" + (f", {extents['F']} frames" if "F" in extents else "")]
+    spec, layout, is_sequence = stage.picture.spec, layout_of(stage.picture.spec), _is_sequence(stage.picture)
+    samples = [frames_of(picture, layout) for picture in sampled.values[stage.picture.key]]
+    levels, cells = Levels(stage.picture, [frame for frames in samples for frame in some_of(frames)]), []
+    for column, frames in enumerate(samples):
+        sizes = [f"{frame.shape[1]}×{frame.shape[0]}" for frame in frames[:1]]
+        captions = [", ".join(sizes + [f"{len(frames)} frames"] * is_sequence)]
         if stage.is_output and label is not None:
             captions.append(_label_text(label, sampled.values[label.key][column], _names_for(label, names)))
         values = {kind: sampled.values[node.key][column] for kind, node in stage.marks.items()}
-        cells.append(Cell(_tiles(stage, [*map(levels.shown, own)], values, names), captions))
+        cells.append(Cell(_tiles(stage, [*map(levels.shown, some_of(frames))], values, names), captions))
+    layout = layout if stage.picture.frames is None else "F" + layout
     call = stage.picture.op.call
     remarks = [f"{os.path.basename(call.file)}:{call.line}", f"{spec.dtype.name} {layout}", levels.remark]
     return Row(stage.title, [*filter(None, remarks)], cells, stage.is_output)
@@ -102,7 +112,7 @@ def preview(outputs: Outputs, assembly: Assembly, request: Request, options: Opt
     if not (stages := stages_of(outputs)):
         raise PipelineError("This pipeline makes no pictures to show. Decode its images, or give its arrays a layout.")
     if count is None:
-        count = SAMPLES // MOST_FRAMES if any("F" in stage.picture.spec.layout for stage in stages) else SAMPLES
+        count = SAMPLES // MOST_FRAMES if any(_is_sequence(stage.picture) for stage in stages) else SAMPLES
     elif whole_number("samples", count, 1) > _MOST_SAMPLES:
         raise PipelineError(f"A sheet has room for {_MOST_SAMPLES} samples, not {count}.")
     sampled = sample(assembly, request, options, nodes_in([[stage.picture, stage.marks] for stage in stages]), count)

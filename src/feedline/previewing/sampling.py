@@ -1,6 +1,7 @@
 """Make the first samples of a pipeline's next batch, on the calling thread and apart from its engine."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,7 +23,7 @@ from feedline.runtime.options import Options
 class Sampled:
     samples: Samples
     values: dict[int, list[Any]]
-    """Each node's samples, by its key."""
+    """Each node's samples, by its key. Where a node has a row for each frame, a sample is a list of its frames."""
 
 
 class _Maker:
@@ -49,6 +50,13 @@ def _outputs_of(made: Made) -> list[Any]:
     return made.outputs
 
 
+def _samples_of(node: Node, batches: dict[int, Any], count: int) -> list[Any]:
+    if node.frames is None:
+        return list(batches[node.key][:count])
+    edges = [0, *batches[node.frames.counts.key][:count].cumsum().tolist()]
+    return [list(batches[node.key][start:end]) for start, end in itertools.pairwise(edges)]
+
+
 def sample(assembly: Assembly, request: Request, options: Options, nodes: Iterable[Node], count: int) -> Sampled:
     """The outputs come from the pipeline's own passes. `nodes` need a second run, since keeping them splits those."""
     maker, plan = _Maker(assembly, request, options.fuse), assembly.plan
@@ -63,6 +71,7 @@ def sample(assembly: Assembly, request: Request, options: Options, nodes: Iterab
     mixed = {node.key for node in others if any(op.mixes_samples for op in ops_behind([node]))}
     for is_mixed, rows in ((False, samples.take(slice(count))), (True, samples)):
         if group := [node for node in others if (node.key in mixed) == is_mixed]:
-            batches = _outputs_of(maker.make(group, rows, "raise"))
-            values |= {node.key: list(batch[:count]) for node, batch in zip(group, batches, strict=True)}
+            made_for = {node.key: node for node in [*group, *(node.frames.counts for node in group if node.frames)]}
+            batches = dict(zip(made_for, _outputs_of(maker.make(made_for.values(), rows, "raise")), strict=True))
+            values |= {node.key: _samples_of(node, batches, count) for node in group}
     return Sampled(samples.take(slice(count)), values)

@@ -165,6 +165,8 @@ def stages_of(outputs: Outputs) -> list[Stage]:
     """A row for each call that makes a picture. Those of the outputs come last."""
     graph = _Graph(outputs)
     pictures = [*filter(_is_image, graph.results)] or [node for node in graph.results if layout_of(node.spec)]
+    frames = {node.pictures.key for node in pictures if node.pictures is not None}
+    pictures = [node for node in pictures if node.key not in frames]  # their sequences have rows
     named = outputs if isinstance(outputs, dict) else dict(enumerate(outputs))
     last = {name: node for name, node in named.items() if any(node.key == each.key for each in pictures)}
     earlier = [
