@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import os
+import tarfile
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from PIL import Image
 
 from feedline import fn
 from feedline.checking import examining, scan
+from feedline.checking.report import Fault, Note
 from feedline.cli import main
 from tests.helpers import encode, picture, pipeline_of, write_files
-from tests.runtime.support import our_threads
+from tests.runtime.support import REPOSITORY, our_threads
 from tests.sources import writers
 from tests.sources.writers import write
 
@@ -299,3 +301,17 @@ def test_what_cannot_be_opened_is_a_fault(tmp_path):
     ]:
         (found,) = report_of(tmp_path / arguments[0], *arguments[1:])["faults"]["unopened"]["examples"]
         assert message in found["detail"] and "fn.check" not in found["detail"]
+
+
+@pytest.mark.parametrize("members", [["a.npy"], ["a.npy", "a.cls"]])
+def test_tar_files_without_images_name_the_option(tmp_path, members):
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        for name in members:
+            tar.add(write(tmp_path / name, b"1"), name)
+    result = run(tmp_path / "a.tar")
+    assert result.exit_code == 1 and "--image-key" in result.stdout and "no records" not in result.stdout
+
+
+def test_the_manual_lists_every_finding():
+    page = (REPOSITORY / "docs/inspecting.md").read_text()
+    assert all(f"`{kind.name.lower()}`" in page for kind in [*Fault, *Note])

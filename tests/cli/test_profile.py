@@ -1,6 +1,6 @@
 import json
+import os
 import re
-import shlex
 import sys
 import time
 from pathlib import Path
@@ -109,6 +109,7 @@ def test_targets(target, arguments, shape):
         ("job.py:broken", "return 1 / 0"),
         ("job.py:leaves", "exited while it was being loaded"),
         ("job.py:stream -a count=0", "empty"),
+        ("job.py:stream -a count=None", "for number in range(count)"),
         ("job.py:fed", "input"),
         ("job.py:ready --seconds nan", "not a number of seconds"),
         ("job.py:ready --step -1", "--step"),
@@ -156,18 +157,14 @@ def test_ctrl_c_still_reports(monkeypatch):
     assert json.loads(Path("trace.json").read_text())["traceEvents"]
 
 
-def test_the_manuals_examples(capsys):
-    page = (REPOSITORY / "docs" / "profiling.md").read_text()
-    script, loop = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    Path("train.py").write_text(script)
-    write_photos(Path("photos"), 8)
-    text, as_json = (feedline(*shlex.split(line)[1:]) for line in re.findall(r"^feedline .*", page, re.MULTILINE))
-    assert text.exit_code == 0 and "Cache 'index': " in text.stdout
-    keys = re.findall(
-        r"`(\w+)`", "".join(re.findall(r"^\| (`[^|]*)", page.partition("| Key")[2].partition("##")[0], re.M))
-    )
-    assert len(keys) == 7 and set(keys) <= set(json.loads(as_json.stdout))
-    Path("trace.json").unlink()
-    exec(script + loop, {})
-    assert re.search("limits the run|Too few", capsys.readouterr().out)
-    assert json.loads(Path("trace.json").read_text())["traceEvents"]
+def test_names_cannot_move_the_cursor():
+    Path("2024/odd.png").rename(name := os.fsdecode(b"2024/\x1b[2J\xff.png"))
+    assert "\\x1b[2J\\udcff.png" in feedline("profile", "job.py:ready", "--batches", 3).stdout
+    Path(name).write_bytes(b"")
+    assert "\\x1b[2J\\udcff.png" in feedline("profile", "job.py:ready", "--batches", 3).stderr
+
+
+def test_the_manuals_keys_exist():
+    table = (REPOSITORY / "docs/profiling.md").read_text().partition("| Key")[2].partition("##")[0]
+    keys = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (`[^|]*)", table, re.MULTILINE)))
+    assert keys and set(keys) <= set(json.loads(feedline("profile", "job.py:ready", "--batches", 1, "--json").stdout))

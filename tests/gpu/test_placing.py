@@ -116,3 +116,10 @@ def test_any_pipeline_can_be_forced_onto_the_cpu(no_gpu, paths, monkeypatch):
 def test_only_decoders_are_mixed(paths, name):
     with pytest.raises(PipelineError, match="`device` must be one of"):
         fn.flip(fn.decoders.image(fn.readers.file(files=paths)[0]), device=name)
+
+
+def test_explain_gives_a_host_step_no_device(paths):
+    images, _ = training(paths, "mixed")
+    lines = pipeline_of(images[0, 0, 0] + 1, device_id=0).explain().splitlines()
+    assert all(("device='gpu'" in line) == (" pass " in line) for line in lines)
+    assert [line for line in lines if "handed out on 'gpu'" in line] == lines[-1:]

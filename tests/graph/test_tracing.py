@@ -55,6 +55,8 @@ def test_none_leaves_an_argument_at_its_default():
     ("mistake", "message"),
     [
         (lambda images: fn.flip(IMAGE), "needs a node"),
+        (lambda images: fn.flip((images, given([1]))), "unpack them"),
+        (lambda images: fn.cast((images, given([1])), dtype=types.FLOAT), "unpack them"),
         (lambda images: fn.flip(given([1])), "needs an image"),
         (lambda images: fn.flip(images, horizontal=given([[1]])), "one shape"),
         (lambda images: fn.flip(images, p=given([[1, 1]], fixed=True)), "one number"),

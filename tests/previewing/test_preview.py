@@ -202,6 +202,31 @@ def test_a_sequence_shows_its_first_middle_and_last_frames(rows_of, layout):
     assert np.array_equal(row.cells[0].frames, frames[::2])
 
 
+def test_every_row_has_each_clips_own_frames(rows_of):
+    clips = [np.stack([picture(40, SIDE, 9 * count + seed) for seed in range(count)]) for count in (5, 3)]
+    source = fn.external_source(clips * 2, batch=False, layout="FHWC")
+    final = fn.crop_mirror_normalize(fn.invert(fn.flip(source)), mean=MEAN, std=STD, output_layout="CFHW")
+    rows = rows_of(pipeline_of(final))
+    assert titles(rows) == ["external_source", "flip", "invert", "crop_mirror_normalize output 0"]
+    shown = np.array([clips[0][::2], clips[1]])
+    mirrored = shown[:, :, :, ::-1]
+    for row, expected in zip(rows, [shown, mirrored, 255 - mirrored, 255 - mirrored], strict=True):
+        assert np.array_equal([cell.frames for cell in row.cells], expected)
+        assert [cell.captions for cell in row.cells] == [[f"{SIDE}×40, {count} frames"] for count in (5, 3)]
+
+
+def test_a_mask_moves_with_its_frames(rows_of):
+    masks = np.zeros((3, 40, SIDE, 1), np.uint8)
+    for number, mask in enumerate(masks):
+        mask[:, number] = 1
+    sample = {
+        key: fn.external_source([value] * 4, batch=False, layout="FHWC")
+        for key, value in (("image", np.zeros((3, 40, SIDE, 3), np.uint8)), ("mask", masks))
+    }
+    frames = rows_of(pipeline_of(fn.flip(sample | {"mask": fn.as_mask(sample["mask"])})))[-1].cells[0].frames
+    assert np.array_equal(np.any(frames, axis=3), masks[:, :, ::-1, 0])
+
+
 @pytest.fixture
 def coco(tmp_path):
     """Black pictures, each with one grey block that a box, a mask and a keypoint mark."""

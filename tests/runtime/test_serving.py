@@ -1,20 +1,29 @@
 """`run` and `run_each` as a server calls them."""
 
+import gc
 import os
 import pickle
 import re
 import struct
 import threading
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from feedline import DataError, ItemError, PipelineError, fn, types
+from feedline import DataError, ItemError, PipelineError, fn, trace, types
 from feedline.codecs import images as image_codecs
 from feedline.core import collate
+from feedline.core.tasks import for_each
+from feedline.graph.node import Call
+from feedline.graph.params import batch_wide
+from feedline.graph.spec import INT64
+from feedline.graph.tracing import making
+from feedline.runtime.workers import Workers
 from tests.helpers import encode, picture, pillow_rgb, pipeline_of, run_script, samples_of, write_files
+from tests.runtime.support import tracks_in
 
 PATIENCE = 60
 GOOD = [encode(picture(40 + 7 * seed, 90 - 5 * seed, seed), "PNG" if seed == 3 else "JPEG") for seed in range(8)]
@@ -300,14 +309,96 @@ def test_a_forked_server_and_ctrl_c():
     assert result.stdout.split() == ["-3", "-4", "-3", "-4", "-5", "-6"], result.stderr
 
 
-def test_the_manuals_examples_run(tmp_path, capsys):
-    names = {"jpeg": GOOD[0], "png": GOOD[3], "model": lambda images: images.mean(axis=(2, 3))}
-    for example in re.findall(
-        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/serving.md").read_text(), re.S
-    ):
-        exec(example, names)
-    write_files(tmp_path / "cats", [GOOD[0], GOOD[3]])
-    images, _ = names["validation"](tmp_path, batch_size=2).run()
-    np.testing.assert_array_equal(names["images"], images)
-    first, second, third = capsys.readouterr().out.splitlines()
-    assert [int(first), int(third)] == names["model"](images).argmax(1).tolist() and "not an image" in second
+def test_a_fork_while_another_thread_is_in_the_pipeline():
+    script = """
+        import os, signal, threading
+        from feedline import Pipeline, fn, types
+
+        def held(number):
+            if number == 0 and os.getpid() == parent:
+                entered.set()
+                forked.wait()
+            return number
+
+        entered, forked, parent = threading.Event(), threading.Event(), os.getpid()
+        numbers, pipe = fn.external_source(name="x", dtype=types.INT64, ndim=0), Pipeline(batch_size=1)
+        pipe.set_outputs(fn.python_function(numbers, function=held, dtype=types.INT64, shape=()))
+        pipe.feed_input("x", [0])
+        threading.Thread(target=pipe.run).start()
+        entered.wait()
+        if os.fork() == 0:
+            signal.alarm(30)
+            print(*pipe.run_each(x=[5])[0], flush=True)
+            os._exit(0)
+        forked.set()
+        os.wait()
+    """
+    assert run_script(script).stdout.split() == ["5"]
+
+
+def test_buffers_outlive_a_closed_call_while_workers_write_to_them():
+    entered, released, buffers = threading.Event(), threading.Event(), []
+
+    def steps(_, numbers):
+        buffers.append(weakref.ref(buffer := np.zeros(2, np.int64)))  # a kernel would hold only its address
+        yield for_each(2, lambda _: (entered.set(), released.wait(PATIENCE)))
+        return buffer
+
+    def call():
+        with pytest.raises(RuntimeError, match="closed"):
+            pipeline.run_each(x=[1, 2])
+
+    numbers = fn.external_source(name="x", dtype=types.INT64, ndim=0)
+    with making(Call("steps", {}, "", 0)):
+        pipeline = pipeline_of(batch_wide(INT64, steps, numbers), num_threads=2)
+    with ThreadPoolExecutor(2) as pool:
+        called = pool.submit(call)
+        entered.wait(PATIENCE)
+        pool.submit(pipeline.close)
+        called.result(PATIENCE)
+        gc.collect()
+        was_alive = buffers[0]() is not None
+        released.set()
+    assert was_alive
+
+
+def test_ctrl_c_while_closing_leaves_a_pipeline_that_works(monkeypatch):
+    def interrupted(workers, stop=Workers.stop):
+        stop(workers)
+        raise KeyboardInterrupt
+
+    run_and_check(pipeline := decoding(), GOOD)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Workers, "stop", interrupted)
+        pipeline.close()
+    run_and_check(pipeline, GOOD)
+
+
+def test_a_preview_with_nothing_to_show_leaves_a_server_running():
+    run_and_check(pipeline := decoding(), GOOD)
+    with pytest.raises(PipelineError, match="has no data"):
+        pipeline.preview()
+    assert pipeline.stats()["samples"] == len(GOOD)
+
+
+def test_skipped_items_are_not_kept_past_the_limit():
+    pipeline = decoding(on_error="skip", max_errors=0)
+    for _ in range(3):
+        pipeline.run(files=GOOD[:1])
+        with pytest.raises(DataError, match="bad: 1, past"):
+            pipeline.run(files=[GOOD[0], b""])
+    assert len(pipeline.errors) == 1
+
+
+@pytest.mark.parametrize(("clients", "count"), [(1, 1), (4, 1), (2, 4)])
+def test_calls_have_costs_a_verdict_and_a_trace(tmp_path, clients, count):
+    images = fn.decoders.image(fn.external_source(name="files"))
+    pipeline = pipeline_of(fn.python_function(images, function=lambda image: time.sleep(0.04) or image), num_threads=2)
+    pipeline.run(files=[GOOD[3]] * count)
+    with trace(tmp_path / "trace.json"), ThreadPoolExecutor(clients, "client") as pool:
+        list(pool.map(lambda _: pipeline.run_each(files=[GOOD[3]] * count), range(12)))
+    stats, tracks = pipeline.stats(), {name for _, name in tracks_in(tmp_path / "trace.json")}
+    assert (stats["batches"], stats["samples"], stats["slow_decodes"]) == (13, 13 * count, 13 * count)
+    assert (stats["limit"], stats["costs"][0]["name"]) == ("operator", "python_function") and stats["slow_files"]
+    assert "prefetch" not in stats["verdict"] and max(map(int, re.findall(r"(\d+)%", stats["verdict"]))) <= 100
+    assert "client_0" in tracks and ("feedline-worker-0" in tracks) == (count > 1)

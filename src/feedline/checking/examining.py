@@ -123,6 +123,10 @@ class Examiner:
         self._faults[node.op] = fault
         return node
 
+    def _fault(self, op: Op, reason: str) -> Fault:
+        is_refused_box = op is self._dataset.read_op and reason.startswith("one of its boxes")
+        return Fault.BAD_BOX if is_refused_box else self._faults.get(op, Fault.UNDECODABLE)
+
     def examine(self, indices: np.ndarray) -> Steps[Outcome]:
         outcome = Outcome()
         while len(indices):
@@ -132,8 +136,10 @@ class Examiner:
             try:
                 batch = dict(zip(self._outputs, (yield from execution.run()), strict=True))
             except BadSamples as bad:
-                fault = self._faults.get(execution.op, Fault.UNDECODABLE)
-                outcome.found += [(int(indices[row]), fault, reason) for row, reason in bad.reasons.items()]
+                outcome.found += [
+                    (int(indices[row]), self._fault(execution.op, reason), reason)
+                    for row, reason in bad.reasons.items()
+                ]
                 indices = np.delete(indices, list(bad.reasons))
             else:
                 outcome.found += [(int(indices[row]), *rest) for row, *rest in self._look_at(batch, indices, outcome)]  # type: ignore[misc]

@@ -22,13 +22,14 @@ class BadSampleLog:
         return list(self._by_index.values())
 
     def add(self, errors: list[DataError], size: int, limit: int | None) -> None:
-        for error in errors:
+        limit = default_limit(size) if limit is None else limit
+        for error in errors if len(self._by_index) <= limit else ():  # a server that goes on must not grow
             if self._by_index.setdefault(error.index, error) is error and len(self._by_index) <= _MOST_LOGGED:
                 logging.getLogger("feedline").warning("Left out a bad sample; pipe.errors lists them all. %s", error)
-        limit = default_limit(size) if limit is None else limit
         if errors and len(self._by_index) > limit:
+            among = "" if size == ENDLESS else f" of {size}"
             raise DataError(
-                f"Too many samples are bad: {len(self._by_index)} of {size}, past max_errors={limit}. "
+                f"Too many samples are bad: {len(self._by_index)}{among}, past max_errors={limit}. "
                 f"pipe.errors lists them. The latest:\n{errors[-1]}",
                 errors[-1].source,
                 errors[-1].index,
