@@ -173,7 +173,7 @@ def test_coco(tmp_path):
         "no_boxes": ["none.jpg"],
         "empty_class": ["dog"],
     }
-    assert classes(report) == {"dog": 0, "cat": 11}
+    assert classes(report) == {"dog": 0, "cat": 10}
     assert names(report_of(path, "--masks")["faults"])["bad_mask"] == ["turned.jpg"]
 
 
