@@ -13,14 +13,14 @@ from feedline.checking import scan
 from feedline.checking.datasets import Hints
 from feedline.checking.report import Fault, Note, Report
 from feedline.checking.sniffing import Format
+from feedline.cli.text import printable
 
 _EXAMPLES, _JSON_EXAMPLES = 5, 100_000
 _CLASSES_SHOWN = 12
-
-
-def _printable(text: str) -> str:
-    """A file's name must not move the cursor, or fail to encode."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+_IF_ALL_FAIL = [
+    (Fault.UNREADABLE, ("fn.readers.file", "fn.readers.coco"), "If the images lie elsewhere, give --file-root."),
+    (Fault.UNDECODABLE, ("fn.readers.webdataset",), "If the images have another extension, give --image-key."),
+]
 
 
 def _class_lines(report: Report) -> Iterator[str]:
@@ -46,8 +46,9 @@ def _lines(report: Report) -> Iterator[str]:
             yield from ("  " + ": ".join(filter(None, example)) for example in found.examples)
             if found.count > len(found.examples) > 0:
                 yield f"  and {found.count - len(found.examples):,} more"
-    if Fault.UNREADABLE in report.findings and report.findings[Fault.UNREADABLE].count == report.samples:
-        yield "No sample could be read. If the images lie elsewhere, give --file-root."
+    for fault, readers, advice in _IF_ALL_FAIL:
+        if fault in report.findings and report.findings[fault].count == report.samples and report.reader in readers:
+            yield f"No sample could be read. {advice}"
     yield f"{report.fault_count:,} fault(s)." if report.fault_count else "No faults."
 
 
@@ -68,7 +69,7 @@ def _lines(report: Report) -> Iterator[str]:
 def check(paths: tuple[str, ...], as_json: bool, examples: int | None, threads: int | None, **hints: Any) -> None:
     """Read and decode every sample of a data set, and report what is wrong or odd. The status is 1 on any fault.
 
-    PATH is a folder of classes, a file list, COCO annotations, an LMDB database, or TFRecord, tar or RecordIO files.
+    PATH is a folder of classes or videos, a file list, COCO annotations, LMDB, or TFRecord, tar or RecordIO files.
     """
     most = (_JSON_EXAMPLES if as_json else _EXAMPLES) if examples is None else examples
     with tqdm(unit=" samples", disable=None, leave=False) as bar:
@@ -78,5 +79,5 @@ def check(paths: tuple[str, ...], as_json: bool, examples: int | None, threads: 
             bar.update(done - bar.n)
 
         report = scan.check(list(paths), Hints(**hints), most, threads, show)
-    click.echo(json.dumps(report.to_dict(), indent=1) if as_json else "\n".join(map(_printable, _lines(report))))
+    click.echo(json.dumps(report.to_dict(), indent=1) if as_json else printable(_lines(report)))
     raise SystemExit(1 if report.fault_count else 0)

@@ -1,12 +1,12 @@
 """Make the first samples of a pipeline's next batch, on the calling thread and apart from its engine."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
 from feedline.backends.resources import Resources
 from feedline.core.errors import PipelineError
-from feedline.core.tasks import run_here
 from feedline.graph.node import Call, Node, ops_behind
 from feedline.graph.params import batch_wide
 from feedline.graph.spec import PLACEMENT
@@ -19,15 +19,11 @@ from feedline.runtime.engine import Request
 from feedline.runtime.options import Options
 
 
-def _first(samples: Samples, count: int) -> Samples:
-    return Samples(samples.epoch, *(rows[:count] for rows in samples[1:]))
-
-
 @dataclasses.dataclass
 class Sampled:
     samples: Samples
     values: dict[int, list[Any]]
-    """Each node's samples, by its key."""
+    """Each node's samples, by its key. Where a node has a row for each frame, a sample is a list of its frames."""
 
 
 class _Maker:
@@ -45,8 +41,7 @@ class _Maker:
         plan.stream_numbers = self._assembly.plan.stream_numbers  # a part of the graph would be numbered otherwise
         resources = Resources.bare(plan, sources)
         maker = BatchMaker(resources, self._request.seed, self._request.schedule, on_error, self._feed)
-        (made,) = run_here(maker.make(samples, [len(samples.indices)]))
-        return made
+        return maker.make_here(samples)
 
 
 def _outputs_of(made: Made) -> list[Any]:
@@ -55,20 +50,28 @@ def _outputs_of(made: Made) -> list[Any]:
     return made.outputs
 
 
+def _samples_of(node: Node, batches: dict[int, Any], count: int) -> list[Any]:
+    if node.frames is None:
+        return list(batches[node.key][:count])
+    edges = [0, *batches[node.frames.counts.key][:count].cumsum().tolist()]
+    return [list(batches[node.key][start:end]) for start, end in itertools.pairwise(edges)]
+
+
 def sample(assembly: Assembly, request: Request, options: Options, nodes: Iterable[Node], count: int) -> Sampled:
     """The outputs come from the pipeline's own passes. `nodes` need a second run, since keeping them splits those."""
     maker, plan = _Maker(assembly, request, options.fuse), assembly.plan
     with making(Call("preview", {}, "", 0)):
         own = [*plan.outputs, batch_wide(PLACEMENT, lambda context: context.samples)]
-    made = maker.make(own, maker.batch if plan.mixes_samples else _first(maker.batch, count), "raise")
+    made = maker.make(own, maker.batch if plan.mixes_samples else maker.batch.take(slice(count)), "raise")
     if made.failure is not None and options.on_error != "raise":  # what stands in depends on the whole batch
         made = maker.make(own, maker.batch, options.on_error)
     *outputs, samples = _outputs_of(made)
     values = {node.key: list(batch[:count]) for node, batch in zip(plan.outputs, outputs, strict=True)}
     others = {node.key: node for node in nodes if node.key not in values}.values()
     mixed = {node.key for node in others if any(op.mixes_samples for op in ops_behind([node]))}
-    for is_mixed, rows in ((False, _first(samples, count)), (True, samples)):
+    for is_mixed, rows in ((False, samples.take(slice(count))), (True, samples)):
         if group := [node for node in others if (node.key in mixed) == is_mixed]:
-            batches = _outputs_of(maker.make(group, rows, "raise"))
-            values |= {node.key: list(batch[:count]) for node, batch in zip(group, batches, strict=True)}
-    return Sampled(_first(samples, count), values)
+            made_for = {node.key: node for node in [*group, *(node.frames.counts for node in group if node.frames)]}
+            batches = dict(zip(made_for, _outputs_of(maker.make(made_for.values(), rows, "raise")), strict=True))
+            values |= {node.key: _samples_of(node, batches, count) for node in group}
+    return Sampled(samples.take(slice(count)), values)
