@@ -1,6 +1,7 @@
 """Videos for tests, and the plain decode that they are checked against."""
 
 import io
+import struct
 from fractions import Fraction
 
 import av
@@ -16,20 +17,31 @@ def moving(count, height=48, width=64, seed=0):
 
 
 def encoded(
-    frames, codec="libx264", container="mp4", *, pixels="yuv420p", times=None, muxing=None, prepare=None, **options
+    frames,
+    codec="libx264",
+    container="mp4",
+    *,
+    rate=25,
+    pixels="yuv420p",
+    times=None,
+    muxing=None,
+    prepare=None,
+    **options,
 ):
-    """`times` are in 25ths of a second. `prepare` gets the stream."""
+    """`times` count frames at `rate`. `prepare` gets the stream."""
     buffer = io.BytesIO()
     with av.open(buffer, "w", container, container_options=muxing) as file:
         stream = file.add_stream(
-            codec, 25, {name.replace("_", "-", name.endswith("_params")): str(value) for name, value in options.items()}
+            codec,
+            rate,
+            {name.replace("_", "-", name.endswith("_params")): str(value) for name, value in options.items()},
         )
         stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = *frames[0].shape[:2], pixels
         if prepare:
             prepare(stream)
         for number, array in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(array), "rgb24")
-            frame.pts, frame.time_base = number if times is None else int(times[number]), Fraction(1, 25)
+            frame.pts, frame.time_base = number if times is None else int(times[number]), Fraction(1, rate)
             file.mux(stream.encode(frame))
         file.mux(stream.encode(None))
     return buffer.getvalue()
@@ -64,3 +76,19 @@ def written(path, contents):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(contents)
     return path
+
+
+def with_edits(contents, *edits):
+    """An MP4 from `encoded` that shows these runs of frames, each a start and a count. A start of None is a pause."""
+    at = contents.rindex(b"elst") - 4
+    size, _, _, _, _, first = struct.unpack_from(">I4sIIIi", contents, at)
+    (scale,) = struct.unpack_from(">I", contents, contents.rindex(b"mvhd") + 16)
+    entries = b"".join(
+        struct.pack(">IiI", count * scale // 25, -1 if start is None else first + 512 * start, 1 << 16)
+        for start, count in edits
+    )
+    box = struct.pack(">I4sII", 16 + len(entries), b"elst", 0, len(edits)) + entries
+    edited = bytearray(contents[:at] + box + contents[at + size :])
+    for place in (contents.rindex(name, 0, at) - 4 for name in (b"moov", b"trak", b"edts")):
+        struct.pack_into(">I", edited, place, struct.unpack_from(">I", contents, place)[0] + len(box) - size)
+    return bytes(edited)

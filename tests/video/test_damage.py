@@ -6,7 +6,7 @@ import pytest
 from feedline import DataError, fn
 from tests.fn.checkers import assert_same, first_batch
 from tests.helpers import encode, picture, pipeline_of, run_script, samples_of
-from tests.videos import encoded, front_to_back, moving, remuxed, written
+from tests.videos import encoded, front_to_back, moving, remuxed, with_edits, written
 
 FRAMES = moving(40)
 GOOD = encoded(FRAMES, g=20, bf=0, sc_threshold=0)
@@ -30,10 +30,10 @@ def header_first(folder):
     return (folder / "fast.mp4").read_bytes()
 
 
-def with_a_hole(packets):
-    contents = bytearray(bytes(packets[20]))
+def with_a_hole(packets, place=20):
+    contents = bytearray(bytes(packets[place]))
     contents[len(contents) // 2 :] = bytes(len(contents) - len(contents) // 2)
-    packets[20].update(bytes(contents))
+    packets[place].update(bytes(contents))
     return packets
 
 
@@ -69,13 +69,34 @@ def test_a_bad_file_is_named_and_fails_alone(kind, clips, tmp_path):
 
 
 def test_damage_spoils_only_the_clips_that_depend_on_it(tmp_path):
-    def late_hole(packets):
-        return packets[:10] + with_a_hole(packets[10:])
-
-    path = written(tmp_path / "a.mp4", remuxed(GOOD, late_hole))
+    path = written(tmp_path / "a.mp4", remuxed(GOOD, lambda packets: with_a_hole(packets, 30)))
     pipeline = pipeline_of(fn.readers.video(filenames=path, sequence_length=10), on_error="skip")
     assert_same(samples_of(pipeline)[0], front_to_back(GOOD)[0][:30].reshape(3, 10, 48, 64, 3))
     assert [error.source for error in pipeline.errors] == [f"{path}, clip 3"]
+
+
+def test_damage_in_a_frame_that_an_edit_list_hides_spoils_those_that_refer_to_it(tmp_path):
+    path = written(tmp_path / "a.mp4", with_edits(remuxed(GOOD, with_a_hole), (25, 10)))
+    with pytest.raises(DataError, match="damaged"):
+        first_batch(fn.readers.video(filenames=path, sequence_length=1))
+
+
+@pytest.mark.parametrize("cache", ["index", "decoded"])
+def test_a_frame_that_comes_out_before_the_damaged_one_that_it_refers_to_is_never_given(cache, tmp_path):
+    contents = encoded(FRAMES[:5], "mpeg4", bf=3, qmax=2)  # I B B B P
+    path = written(tmp_path / "a.mp4", remuxed(contents, lambda packets: with_a_hole(packets, 1)))
+    clips = fn.readers.video(filenames=path, sequence_length=1)
+    pipeline = pipeline_of(clips, batch_size=5, on_error="skip", cache=cache)
+    for _ in range(3):  # the cache takes a picture on its second visit
+        assert_same(samples_of(pipeline)[0], [front_to_back(contents)[0][:1]])
+
+
+def test_a_bare_hevc_stream_does_not_lose_damaged_frames_in_silence(tmp_path):
+    contents = encoded(moving(8, 64, 64), "libx265", "hevc", x265_params="log-level=none:bframes=0:pools=none")
+    header = contents.rindex(b"\0\0\1") + 5  # the last frame's, which is made to name a missing parameter set
+    path = written(tmp_path / "a.hevc", contents[:header] + b"\x80\x01" + contents[header + 2 :])
+    with pytest.raises(DataError, match="Invalid data"):
+        first_batch(fn.readers.video(filenames=path, sequence_length=1))
 
 
 def test_a_pipe_is_refused(tmp_path):

@@ -11,7 +11,7 @@ from feedline.codecs.video import seeking
 from feedline.sources.videos import video_in
 from tests.fn.checkers import applied, assert_same, first_batch, first_batches, given
 from tests.helpers import pipeline_of, samples_of
-from tests.videos import encoded, front_to_back, moving, remuxed, written
+from tests.videos import encoded, front_to_back, moving, remuxed, with_edits, written
 
 FRAMES = moving(100)
 QUIET = "log-level=none:"
@@ -49,6 +49,7 @@ SOUGHT = {
     "open groups": lambda: h264(params="open-gop=1:keyint=18"),
     "gradual refresh": lambda: h264(params="intra-refresh=1:bframes=0"),
     "edit list": lambda: remuxed(h264(), starting_late),
+    "several edits": lambda: with_edits(h264(params="open-gop=1:keyint=18"), (50, 20), (None, 4), (3, 30)),
     "variable rate": lambda: h264(times=np.cumsum(np.random.default_rng(0).integers(1, 6, 100))),
     "fragmented": lambda: h264(muxing={"movflags": "frag_keyframe+empty_moov"}),
     "matroska": lambda: h264("matroska"),
@@ -195,6 +196,24 @@ def test_other_colours():
         ),
         1,
     )
+
+
+@pytest.mark.parametrize(("codec", "container"), [("libx264", "h264"), ("mpeg2video", "mpeg2video")])
+def test_a_bare_stream_has_its_own_rate(codec, container):
+    contents = encoded(FRAMES[:4], codec, container, rate=50)
+    _, times = fn.decoders.video(given([np.frombuffer(contents, np.uint8)]), enable_timestamps=True)
+    np.testing.assert_allclose(first_batch(times)[0], np.arange(4) / 50)
+
+
+def test_a_palette_that_is_stated_once_colours_every_frame(tmp_path):
+    random = np.random.default_rng(0)
+    palette, pictures = random.integers(0, 256, (256, 4), np.uint8), random.integers(0, 256, (3, 8, 16), np.uint8)
+    with av.open(tmp_path / "a.avi", "w") as file:
+        stream = file.add_stream("rawvideo", 25, width=16, height=8, pix_fmt="pal8")
+        for picture in pictures:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray((picture, palette), "pal8")))
+    clips = fn.readers.video(filenames=tmp_path / "a.avi", sequence_length=1)
+    assert_same(samples_of(pipeline_of(clips, batch_size=1))[0], palette[pictures, 1:][:, np.newaxis])
 
 
 def test_a_change_of_size_is_scaled_to_the_first():

@@ -76,6 +76,15 @@ def packets_of(stream: Any) -> Iterator[Any]:
     return (packet for packet in stream.container.demux(stream) if packet.size)
 
 
+def unhidden(packet: Any) -> Any:
+    """A decoder drops the frames that an edit list hides. This copy's frame comes out, without a time."""
+    copy = pyav().Packet(bytes(packet))
+    copy.is_keyframe = packet.is_keyframe
+    for side_data in packet.iter_sidedata():
+        copy.set_sidedata(side_data)
+    return copy
+
+
 def check_frame(frame: Any) -> None:
     """FFmpeg paints over what it cannot decode."""
     if frame.is_corrupt or frame.decode_error_flags:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.codecs.video.container import Track, check_frame, packets_of, pyav
+from feedline.codecs.video.container import Track, check_frame, packets_of, unhidden
 
 MOST_PACKETS = 1 << 24
 NO_TIME = np.iinfo(np.int64).min
@@ -54,6 +54,11 @@ class VideoIndex:
     def __len__(self) -> int:
         return len(self.edges) - 1
 
+    @property
+    def nbytes(self) -> int:
+        """Roughly."""
+        return 1024 + self.packets.nbytes + 2 * self.edges.nbytes
+
 
 def row_of(packet: Any) -> tuple[int, int, int, int, bool, bool]:
     pts, dts = packet.pts, packet.dts
@@ -66,7 +71,7 @@ def index_of(track: Track) -> VideoIndex:
         raise ValueError(_TRUNCATED)
     with track.opened() as stream:
         packets, key, last = _scan(stream)
-        picture, rate = _picture_in(key, stream), float(stream.average_rate or stream.guessed_rate or 25)
+        picture, rate = _picture_in(key, stream), _rate_of(stream)
         frames, tick = _frames_by_packet(packets, stream, picture), float(stream.time_base)
         decoder, orientation = stream.codec_context, _orientation(picture)
         can_skip = _can_skip(decoder.codec.canonical_name, decoder.extradata or b"")
@@ -106,11 +111,17 @@ def _is_mp4(stream: Any) -> bool:
 
 def _picture_in(key: Any, stream: Any) -> Any:
     """A container's word on the size cannot be trusted."""
-    shown = pyav().Packet(bytes(key)) if key.is_discard else key
+    shown = unhidden(key) if key.is_discard else key
     pictures = stream.codec_context.decode(shown) + stream.codec_context.decode(None)
     if not pictures:
         raise ValueError("its first key frame is damaged")
     return pictures[0]
+
+
+def _rate_of(stream: Any) -> float:
+    """A bare stream states its rate to the decoder, while FFmpeg's demuxer says 25."""
+    is_bare = stream.container.format.name in ("h264", "hevc", "m4v", "mpegvideo")
+    return float((is_bare and stream.codec_context.framerate) or stream.average_rate or stream.guessed_rate or 25)
 
 
 def _orientation(picture: Any) -> int:
@@ -134,6 +145,7 @@ def _frames_by_packet(packets: np.ndarray, stream: Any, picture: Any) -> np.ndar
         stream.codec_context.has_b_frames and not is_reordered,  # its times may just count the packets
         stream.codec_context.has_b_frames and stream.container.format.name == "avi",
         picture.interlaced_frame and not _is_mp4(stream),  # each field may have a packet
+        codec == "rawvideo" and picture.format.has_palette,  # which comes only with the packets that change it
         codec == "mpeg4" and packets["size"].min() <= _LARGEST_UNCODED,
     )
     return None if any(doubts) else frames
@@ -147,6 +159,8 @@ def _can_skip(codec: str, extradata: bytes) -> bool:
 
 def from_the_start(stream: Any) -> Iterator[Any]:
     """Every frame, from the first key frame on."""
+    if stream.codec_context.codec.canonical_name == "hevc":  # it would drop damaged frames, and none would be missed
+        stream.codec_context.options |= {"err_detect": "explode"}
     packets = itertools.dropwhile(lambda packet: not packet.is_keyframe, packets_of(stream))
     for packet in itertools.chain(packets, [None]):
         for frame in stream.codec_context.decode(packet):

@@ -1,5 +1,6 @@
 """Decode chosen frames, and as few others as will give the pixels of a decode from front to back."""
 
+import collections
 import contextlib
 import itertools
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.codecs.video.container import Track, check_frame, packets_of, pyav
+from feedline.codecs.video.container import Track, check_frame, packets_of, pyav, unhidden
 from feedline.codecs.video.index import NO_TIME, VideoIndex, from_the_start, row_of
 
 _NEAR = 32
@@ -88,13 +89,24 @@ def _sought(video: Video, numbers: np.ndarray, starts: np.ndarray, skips: bool) 
     with contextlib.ExitStack() as files:
         reader = _Reader(video, files)
         for run in _runs(starts, own):
-            packets = reader.read(run)
+            rows, held = index.packets[run.first : run.last + 1], collections.deque[tuple[int, Any]]()
+            packets = _with_hidden_frames(reader.read(run), int(rows["pts"][0]))
             frames = _decoded(reader.stream.codec_context, packets, run.first, wanted if skips else None)
-            for frame in _checked(frames, index.packets[run.first], is_sought=run.first > 0):
+            # A B-frame comes out before a frame that it refers to. It waits until that is known to be whole.
+            latest_read = np.maximum.accumulate(rows["pts"])
+            for frame in _checked(frames, rows[0], is_sought=run.first > 0):
                 if frame.pts in left:
-                    yield left.pop(frame.pts), frame
+                    held.append((left.pop(frame.pts), frame))
+                while held and latest_read[index.frames[held[0][0]] - run.first] <= frame.pts:
+                    yield held.popleft()
+            yield from held
     if left:
         raise ValueError(f"its frame {min(left.values())} is missing or damaged")
+
+
+def _with_hidden_frames(packets: Iterator[Any], start: int) -> Iterator[Any]:
+    """Frames that are shown may refer to them, so their damage counts."""
+    return (unhidden(packet) if packet.is_discard and packet.pts >= start else packet for packet in packets)
 
 
 def _decoded(decoder: Any, packets: Iterator[Any], first: int, wanted: set[int] | None) -> Iterator[Any]:
@@ -111,7 +123,10 @@ def _checked(frames: Iterator[Any], key: np.void, is_sought: bool) -> Iterator[A
     start = latest = int(key["pts"])
     awaits_key = is_sought and not key["is_hidden"]
     for frame in frames:
-        if frame.pts is None or frame.pts < start:  # it leads the key frame, and lacks what it refers to
+        if frame.pts is None:
+            check_frame(frame)
+            continue
+        if frame.pts < start:  # it leads the key frame, and lacks what it refers to
             continue
         if awaits_key and (frame.pts != start or frame.pict_type in _PREDICTED):
             raise _NoKeyFrame("a key frame of it is damaged")
