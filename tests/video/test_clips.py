@@ -39,6 +39,8 @@ def numbers_of(**arguments):
         ({"clips": 3, "sequence_length": 4}, [[0, 1, 2, 3], [3, 4, 5, 6], [6, 7, 8, 9]]),
         ({"clips": "random", "stride": 5, "pad_mode": "wrap"}, [[0, 5, 0]]),
         ({"uniform_sample": True, "sequence_length": 4}, [[0, 3, 6, 9]]),
+        ({"uniform_sample": True}, [[0, 5, 9]]),
+        ({"stride": 2, "pad_mode": "reflect_101"}, [[0, 2, 4], [6, 8, 8]]),
         ({"fps": 10, "sequence_length": 2}, [[0, 2], [5, 7]]),
         ({"fps": 50, "step": 17}, [[0, 0, 1], [8, 9, 9]]),
     ],
@@ -89,9 +91,48 @@ def test_class_folders_and_labels(tmp_path):
         )
 
 
-def test_files_are_opened_only_when_their_turn_comes(ten, monkeypatch):
-    opened, index_of = [], videos.index_of
-    monkeypatch.setattr(videos, "index_of", lambda track: opened.append(track) or index_of(track))
+@pytest.fixture
+def opened(monkeypatch):
+    files, index_of = [], videos.index_of
+    monkeypatch.setattr(videos, "index_of", lambda track: files.append(track.file) or index_of(track))
+    return files
+
+
+def test_labels_are_whole_numbers(ten):
+    with pytest.raises(TypeError, match=r"test_clips\.py"):
+        fn.readers.video(filenames=ten, labels=[1.5], sequence_length=1)
+
+
+def test_counts_are_kept_in_the_cache_folder_until_a_file_changes(ten, tmp_path, opened):
+    files = [ten, written(tmp_path / "b.mp4", THREE), written(tmp_path / "bad.mp4", b""), tmp_path / "gone.mp4"]
+
+    def count(length=1):
+        opened.clear()
+        clips = fn.readers.video(filenames=files, sequence_length=length)
+        return len(pipeline_of(clips, batch_size=1, cache_dir=tmp_path / "cache")), len(opened)
+
+    assert [count(), count(), count(3)] == [(15, 3), (15, 1), (6, 3)]
+    files[1].write_bytes(TEN)
+    assert count() == (22, 3)
+
+
+def test_a_file_that_was_unreadable_when_it_was_counted_does_not_lose_clips_in_silence(tmp_path):
+    path = written(tmp_path / "a.mp4", TEN[:100])
+    pipeline = pipeline_of(fn.readers.video(filenames=path, sequence_length=2))
+    assert len(pipeline) == 1
+    path.write_bytes(TEN)
+    with pytest.raises(DataError, match="has 5 clips, but was unreadable"):
+        pipeline.run()
+
+
+def test_indexes_are_kept_up_to_a_size(tmp_path, monkeypatch, opened):
+    monkeypatch.setattr(videos, "_KEPT_BYTES", 2000)
+    files = [written(tmp_path / f"{number}.mp4", TEN) for number in range(3)]
+    assert len(pipeline_of(fn.readers.video(filenames=[files[0], *files * 2], sequence_length=10), batch_size=1)) == 7
+    assert opened[:5] == [str(file) for file in (*files, *files[:2])]
+
+
+def test_files_are_opened_only_when_their_turn_comes(ten, opened):
     pipeline = pipeline_of(fn.readers.video(filenames=[ten] * 8, sequence_length=2, clips="random"), num_threads=1)
     assert (len(pipeline), opened) == (2, [])
     samples_of(pipeline)
@@ -150,7 +191,8 @@ def test_types_and_layouts(ten):
     "arguments",
     [{"sequence_length": 0}, {"sequence_length": 10**6}, {"clips": "some"}, {"clips": 0}, {"clips": 2, "step": 1},
      {"pad_mode": "zeros"}, {"labels": [1, 2]}, {"uniform_sample": True, "stride": 2}, {"normalized": True}, {"fps": 0},
-     {"output_layout": "HWC"}, {"fill_value": 256}, {"filenames": None}, {"file_root": "s3://bucket/videos"}],
+     {"output_layout": "HWC"}, {"fill_value": 256}, {"filenames": None}, {"file_root": "s3://bucket/videos"},
+     {"stride": 2**70}],
 )  # fmt: skip
 def test_mistakes_fail_at_the_users_line(ten, arguments):
     with pytest.raises(PipelineError, match=r"test_clips\.py"):
@@ -203,6 +245,13 @@ def test_the_cache_of_decoded_pictures_keeps_frames(ten, monkeypatch):
         ({"start_frame": 8, "end_frame": 12}, [8, 9, -1, -1]),
         ({"frames": [9, 0, 12, 0]}, [9, 0, -1, 0]),
         ({"fps": 5}, [0, 5]),
+        ({"start_frame": 8, "end_frame": 10**9, "pad_mode": "none"}, [8, 9]),
+        # These five are what DALI 2.4 gives.
+        ({"frames": [8, 11, 12, 1], "pad_mode": "edge"}, [8, 9, 9, 1]),
+        ({"frames": [8, 11, 12, 1], "pad_mode": "reflect_1001"}, [8, 8, 7, 1]),
+        ({"frames": [8, 11, 12, 1], "pad_mode": "reflect_101"}, [8, 7, 6, 1]),
+        ({"start_frame": 7, "sequence_length": 6, "pad_mode": "reflect_101"}, [7, 8, 9, 8, 7, 6]),
+        ({"start_frame": 5, "stride": 2, "sequence_length": 6, "pad_mode": "reflect_1001"}, [5, 7, 9, 8, 6, 4]),
         *[
             ({"start_frame": 7, "sequence_length": 5, "pad_mode": mode}, [7, 8, 9, *rest])
             for mode, rest in {
@@ -211,7 +260,7 @@ def test_the_cache_of_decoded_pictures_keeps_frames(ten, monkeypatch):
                 "repeat": [9, 9],
                 "symmetric": [9, 8],
                 "reflect_101": [8, 7],
-                "wrap": [7, 8],
+                "wrap": [0, 1],
             }.items()
         ],
     ],

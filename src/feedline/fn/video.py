@@ -48,6 +48,12 @@ def clip_length(value: Any) -> int:
     return int(value)
 
 
+def spacing(name: str, value: Any) -> int:
+    if whole_number(name, value, 1) > _FAR:
+        raise PipelineError(f"`{name}` is past the limit of {_FAR:,.0f}.")
+    return int(value)
+
+
 def cut_each(count: int, cut: Callable[[int], Clip]) -> tuple[Clip, ...]:
     clips, reasons, remedy = [], {}, "Ask for other frames"
     for row in range(count):
@@ -146,7 +152,7 @@ def video(
     if frames is not None:
         listed = _whole_numbers("frames", frames, 0, count=None)
         length: int | None = clip_length(listed.spec.shape[0])
-        clips = batch_wide(OBJECTS, functools.partial(_listed, pads=pad_mode != "none"), timelines, listed)
+        clips = batch_wide(OBJECTS, functools.partial(_listed, pad_mode=pad_mode), timelines, listed)
     else:
         steps = _whole_numbers("stride", 1 if stride is None else stride, 1)
         lengths = None if sequence_length is None else _whole_numbers("sequence_length", sequence_length, 1)
@@ -186,13 +192,8 @@ def _runs(_: Context, timelines: Sequence[Timeline], *columns: np.ndarray, pad_m
     return cut_each(len(timelines), cut)
 
 
-def _listed(_: Context, timelines: Sequence[Timeline], ticks: np.ndarray, *, pads: bool) -> tuple[Clip, ...]:
-    def cut(row: int) -> Clip:
-        if not pads and ticks[row].max() >= timelines[row].length:
-            raise ValueError(f"it has {timelines[row].length} frames, so no frame {ticks[row].max()}")
-        return timelines[row].clip(ticks[row], len(ticks[row]), "none")
-
-    return cut_each(len(timelines), cut)
+def _listed(_: Context, timelines: Sequence[Timeline], ticks: np.ndarray, *, pad_mode: str) -> tuple[Clip, ...]:
+    return cut_each(len(timelines), lambda row: timelines[row].clip(ticks[row], pad_mode))
 
 
 def chosen_clips(places: Node, choice: ClipChoice) -> Node:

@@ -14,7 +14,7 @@ MOST_FRAMES, MOST_PIXELS = 1 << 16, 1 << 31
 _SLACK = 6e-4
 """Seconds. Matroska rounds times to milliseconds."""
 PAD_MODES = {
-    "none": None,
+    "none": "none",
     "constant": "constant",
     "edge": "edge",
     "repeat": "edge",
@@ -62,24 +62,32 @@ class Timeline:
         times = self._edges[self._frames.start] + ticks / self._fps
         return np.minimum(self._edges.searchsorted(times + _SLACK) - 1, self._frames.stop - 1)
 
-    def clip(self, ticks: np.ndarray, length: int, pad_mode: str) -> Clip:
-        """These ticks, padded to `length` if there is a way. Those past the end are padding."""
+    def _padded(self, ticks: np.ndarray, pad_mode: str) -> np.ndarray:
+        """As in DALI, it is the video that goes on past its end, and not the clip."""
+        mode, length = PAD_MODES[pad_mode], self.length
+        if mode in ("none", "constant", "edge"):
+            return np.minimum(ticks, length - 1) if mode == "edge" else ticks
+        period = {"wrap": length, "symmetric": 2 * length, "reflect": max(2 * length - 2, 1)}[mode]
+        ticks = ticks % period
+        return np.where(ticks < length, ticks, period - ticks - (mode == "symmetric"))
+
+    def clip(self, ticks: np.ndarray, pad_mode: str) -> Clip:
         index = self.video.table
-        if length * index.height * index.width > MOST_PIXELS:
-            size = f"{length:,} frames of {index.width}×{index.height}"
+        if len(ticks) * index.height * index.width > MOST_PIXELS:
+            size = f"{len(ticks):,} frames of {index.width}×{index.height}"
             raise ValueError(f"a clip of {size} is past the limit of {MOST_PIXELS:,} pixels")
-        numbers = np.where(ticks < self.length, self._numbers(ticks), PADDING)
-        if PAD_MODES[pad_mode] is None or len(numbers) == length:
-            return Clip(self.video, numbers)
-        padding = {"constant_values": PADDING} if pad_mode == "constant" else {}
-        return Clip(self.video, np.pad(numbers, (0, length - len(numbers)), PAD_MODES[pad_mode], **padding))  # type: ignore[call-overload]
+        if pad_mode == "none" and ticks.max() >= self.length:
+            raise ValueError(f"it has {self.length} frames, so no frame {ticks.max()}")
+        ticks = self._padded(ticks, pad_mode)
+        return Clip(self.video, np.where(ticks < self.length, self._numbers(ticks), PADDING))
 
     def run(self, start: int, length: int, stride: int, pad_mode: str) -> Clip:
-        if length > MOST_FRAMES:
-            raise ValueError(f"a clip of {length:,} frames is past the limit of {MOST_FRAMES:,}")
         if start >= self.length:
             raise ValueError(f"it has {self.length} frames, so none from {start} on")
-        return self.clip(np.arange(start, min(start + length * stride, self.length), stride), length, pad_mode)
+        length = min(length, len(range(start, self.length, stride))) if pad_mode == "none" else length
+        if length > MOST_FRAMES:
+            raise ValueError(f"a clip of {length:,} frames is past the limit of {MOST_FRAMES:,}")
+        return self.clip(start + stride * np.arange(length), pad_mode)
 
     def room(self, length: int, stride: int) -> int:
         """The last start of a whole clip. It is negative if there is none."""
@@ -113,8 +121,8 @@ class ClipChoice:
     def cut(self, timeline: Timeline, which: int, unit: float) -> Clip:
         """`unit` is a draw from 0 to 1."""
         if self.clips == "spread":
-            ticks = np.rint(np.linspace(0, timeline.length - 1, self.length)).astype(np.int64)
-            return timeline.clip(ticks, self.length, self.pad_mode)
+            ticks = (np.linspace(0, timeline.length - 1, self.length) + 0.5).astype(np.int64)
+            return timeline.clip(ticks, self.pad_mode)
         room = timeline.room(self.length, self.stride)
         if room < 0 and self.pad_mode == "none":
             raise TooShort(f"it has {timeline.length} frames, but a clip spans {timeline.length - room}")

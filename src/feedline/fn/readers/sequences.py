@@ -1,6 +1,7 @@
 """One clip a sample."""
 
 from collections.abc import Sequence
+from operator import index
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from feedline.core.urls import StorageOptions, Url
 from feedline.fn import decoders
 from feedline.fn.readers.order import READER_HINTS, order_options, reader
 from feedline.fn.tensors import cast
-from feedline.fn.video import chosen_clips, clip_length, facts_of, frame_rate, pixels_of
+from feedline.fn.video import chosen_clips, clip_length, facts_of, frame_rate, pixels_of, spacing
 from feedline.graph.arguments import at_most_one, one_of_these, whole_number
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Frames, Node
@@ -41,8 +42,8 @@ def _choice(
         raise PipelineError('`step` is for clips="all".')
     if uniform_sample and (stride, step, clips) != (1, -1, "all"):
         raise PipelineError("`uniform_sample` chooses the frames itself, so it takes no `stride`, `step` or `clips`.")
-    length, stride = clip_length(length), whole_number("stride", stride, 1)
-    step = length * stride if step == -1 else whole_number("step", step, 1)
+    length, stride = clip_length(length), spacing("stride", stride)
+    step = length * stride if step == -1 else spacing("step", step)
     return ClipChoice(length, stride, step, "spread" if uniform_sample else clips, frame_rate(fps), pad_mode)
 
 
@@ -88,6 +89,7 @@ def video(
     names: Any = [filenames] if isinstance(filenames, str) or hasattr(filenames, "__fspath__") else filenames
     if labels is not None and (names is None or len(labels) not in (0, len(names))):
         raise PipelineError("`labels` needs `filenames`, and one label for each.")
+    numbers = [] if labels is None else [index(label) for label in labels]
     one_of_these("dtype", numpy_dtype(dtype).name, *["uint8"] * (not normalized), "float32")
     pad_mode = pad_mode or ("constant" if pad_sequences else "none")
     choice = _choice(sequence_length, stride, step, clips, uniform_sample, fps, pad_mode)
@@ -102,14 +104,14 @@ def video(
             files, bounds = read_video_list(listed)
             return files, [Span(start, end, "frames" if file_list_frame_num else seconds) for start, end in bounds]
         if names is not None:
-            return list_files(names, labels if labels is not None and len(labels) else range(len(names))), []
+            return list_files(names, numbers or range(len(names))), []
         return list_folder(root, matcher(VIDEO_PATTERNS, case_sensitive=False), None), []
 
-    def open_source(_: str | None) -> VideoSource:
+    def open_source(cache_dir: str | None) -> VideoSource:
         files, spans = listing()
         if not len(files):
             raise DataError(f"There are no videos in {listed or (root if names is None else '`filenames`')}.")
-        return VideoSource(root, files, spans, choice, track)
+        return VideoSource(root, files, spans, choice, track, cache_dir)
 
     places, label = ReadOp(open_source, order_options(**order), OBJECTS, INT64).outputs
     chosen = chosen_clips(places, choice)
@@ -139,7 +141,7 @@ def sequence(
     """
     one_of_these("output_layout", output_layout, *SEQUENCE_LAYOUTS)
     root, length = absolute(file_root, storage_options), clip_length(sequence_length)
-    stride, step = whole_number("stride", stride, 1), whole_number("step", step, 1)
+    stride, step = spacing("stride", stride), spacing("step", step)
 
     def open_source(_: str | None) -> FrameFolders:
         listing = list_folder(root, matcher(IMAGE_PATTERNS, case_sensitive=False), None)
