@@ -21,10 +21,8 @@ def projected(image, matrix, fill_value, size=None):
 
 def maps(images):
     """An image's own first channel, scaled, says where to look."""
-    plane = fn.cast(
-        images[0] if images.spec.layout == "CHW" else images[:, :, 0] if images.spec.layout == "HWC" else images,
-        dtype=types.FLOAT,
-    )
+    channel = tuple(0 if axis == "C" else slice(None) for axis in images.spec.layout)
+    plane = fn.cast(images[channel] if 0 in channel else images, dtype=types.FLOAT)
     return plane * (30 / images.spec.white), 20 - plane * (21 / images.spec.white)
 
 
