@@ -125,6 +125,32 @@ def test_annotations_follow_once_a_clip_and_masks_frame_by_frame():
         assert_same(of_clips, of_stills)
 
 
+@pytest.mark.parametrize(
+    "move",
+    [
+        lambda sample: fn.random_resized_crop(fn.flip(sample, p=0.5), size=12),
+        lambda sample: fn.rotate(sample, angle=fn.random.uniform(range=(0, 40))),
+        lambda sample: fn.mosaic(sample, size=30),
+        fn.equalize,
+    ],
+)
+@pytest.mark.parametrize("key", ["mask", "image"])
+def test_a_still_picture_moves_with_a_clip_and_stays_still(move, key):
+    def moved(*clips):
+        images, masks = (
+            given([clip[part] for clip in CLIPS], "F" + layout, fixed=True)
+            if name in clips
+            else given([clip[part][0] for clip in CLIPS], layout, fixed=True)
+            for name, part, layout in (("image", ..., "HWC"), ("mask", (..., 0), "HW"))
+        )
+        sample = move({"image": images, "mask": fn.as_mask(masks)})
+        return dict(zip(sample, first_batches(*sample.values(), count=5), strict=True))
+
+    made, stills = moved(key), moved()
+    for name in made:
+        assert_same([clip[0] for clip in made[name]] if name == key else made[name], stills[name])
+
+
 def test_an_error_names_the_clip_and_not_the_frame():
     with pytest.raises(DataError, match="does not fit") as caught:
         first_batch(fn.crop(given(UNEVEN, "FHWC"), crop=5), 3)

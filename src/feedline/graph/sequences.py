@@ -9,6 +9,7 @@ import numpy as np
 from feedline.annotations.masks import Masks
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.ragged import Batch, Ragged, shapes_of, starts_of
+from feedline.graph.joint import is_sample
 from feedline.graph.node import Frames, Node, Op, nodes_in
 from feedline.graph.params import Context, batch_wide, each, lazily
 from feedline.graph.pictures import LayoutOp
@@ -105,6 +106,12 @@ def _of_first_frames(node: Node) -> Node:
     return result
 
 
+def _in_each_frame(still: Node, frames: Frames | None) -> Node:
+    result = batch_wide(still.spec, lambda _, batch: batch, still)
+    result.frames = result.op.frames = frames
+    return result
+
+
 def _with_nodes(value: Any, change: Callable[[Node], Node]) -> Any:
     if isinstance(value, Node):
         return change(value)
@@ -113,6 +120,10 @@ def _with_nodes(value: Any, change: Callable[[Node], Node]) -> Any:
     if isinstance(value, Mapping):
         return {key: _with_nodes(part, change) for key, part in value.items()}
     return (list if isinstance(value, list) else tuple)(_with_nodes(part, change) for part in value)
+
+
+def _is_picture(node: Node) -> bool:
+    return bool(node.spec.layout and node.spec.picture_layout)
 
 
 def sequences_in(value: Any) -> list[Node]:
@@ -132,12 +143,20 @@ def frame_by_frame(function: Callable[..., Any], arguments: tuple[Any, ...], key
     def close(node: Node) -> Node:
         if node.frames is None:
             return node
-        if not (node.spec.layout and node.spec.picture_layout):
+        if not _is_picture(node):
             return _of_first_frames(node)
         keeps_order = first.spec.layout == _CHANNELS_FIRST and node.spec.layout == "CHW"
         return sequence_of(node, _CHANNELS_FIRST if keeps_order else None)
 
-    return _with_nodes(function(*_with_nodes(arguments, open_up), **_with_nodes(keywords, open_up)), close)
+    # A sample's still pictures, such as one mask for a whole clip, must have the rows of what they move with.
+    sample = arguments[0] if arguments and is_sample(arguments[0]) else {}
+    stills = [key for key, node in sample.items() if isinstance(node, Node) and _is_picture(node)]
+    if stills:
+        arguments = ({**sample} | {key: _in_each_frame(sample[key], frames) for key in stills}, *arguments[1:])
+    result = function(*_with_nodes(arguments, open_up), **_with_nodes(keywords, open_up))
+    if is_sample(result):
+        result = {key: _of_first_frames(node) if key in stills else node for key, node in result.items()}
+    return _with_nodes(result, close)
 
 
 def rows_a_sample(pictures: Node) -> int:
