@@ -9,6 +9,7 @@ from feedline import fn
 from tests.helpers import pipeline_of
 from tests.sources import kinds
 from tests.sources.writers import write
+from tests.videos import encoded, moving
 
 
 def kept_arrays(outputs, folder, kind):
@@ -51,3 +52,11 @@ def test_a_listing(tmp_path):
         "starts": [0, 8],
         "labels": [0, 1],
     }
+
+
+def test_the_counts_of_clips_and_what_a_state_knows_them_by(tmp_path):
+    for name, frames in ("a/1.mp4", 7), ("b/2.mp4", 4):
+        write(tmp_path / "data" / name, encoded(moving(frames)))
+    outputs = fn.readers.video(file_root=tmp_path / "data", sequence_length=2)
+    assert kept_arrays(outputs, tmp_path, "clips") == {"counts": [3, 2]}
+    assert "70c96039c579ff01685e607c8986dff4" in pipeline_of(*outputs).state_dict().values()
