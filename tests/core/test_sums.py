@@ -7,7 +7,7 @@ from feedline.core.sums import sums
 from tests.fn.checkers import noise
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float16"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32", "float16"])
 @pytest.mark.parametrize("shape", [(2, 19, 23, 3), (2, 3, 17, 31), (1, 300, 2, 70), (2, 0, 300, 3)])
 def test_sums_and_squares_over_any_axes(dtype, shape):
     values = noise(shape, dtype)

@@ -23,6 +23,7 @@ _UNUSUAL: dict[str, dict[str, Any]] = {
     "codecs.images._fill_upright_sizes": {"sizes": _FLOATS},
     "fn.resizing._fit": {"sides": _FLOATS},
     "core.random._fill_units": {"units": _FLOATS},
+    "core.sums._add_up": {"centres": _FLOATS, "totals": _FLOATS},
     "annotations.crop_windows.choose_windows": {
         "thresholds": float64[::1],
         "shapes": _FLOATS,

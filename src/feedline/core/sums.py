@@ -10,9 +10,10 @@ from numba import types
 
 from feedline.core.jit import inline, kernel
 from feedline.core.lanes import Vector, converter, load_u8x8, store, to_i32
-from feedline.core.memory import loader
+from feedline.core.memory import address_of, load_f32, load_i16, load_u8, load_u16, loader
 
-_TYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
+_TYPES = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
+_UINT8, _UINT16, _INT16, _FLOAT32 = range(len(_TYPES))
 _LANES = 64
 _load_f64x8, _to_f64 = loader(Vector(types.float64, 8)), converter(types.float64)
 
@@ -29,18 +30,27 @@ def _add_bytes(values: int, centres: int, squares: bool, totals: int, count: int
         store(totals + 8 * at, _load_f64x8(totals + 8 * at) + (terms * terms if squares else terms))
 
 
+@inline
+def _value(values: int, kind: int, at: int) -> float:
+    if kind == _FLOAT32:
+        return np.float64(load_f32(values + 4 * at))
+    if kind == _UINT8:
+        return np.float64(load_u8(values + at))
+    return np.float64(load_u16(values + 2 * at) if kind == _UINT16 else load_i16(values + 2 * at))
+
+
 @kernel
-def _add_up(values: np.ndarray, centres: np.ndarray, squares: bool, totals: np.ndarray) -> None:
-    """Each row of `values` is folded onto its much shorter row of `totals`, so that no sum waits for the one before."""
+def _add_up(values: int, kind: int, length: int, centres: np.ndarray, squares: bool, totals: np.ndarray) -> None:
+    """Each row of `length` values is folded onto its short row of `totals`, so that no sum waits for the one before."""
     width = totals.shape[1]
-    for row in range(len(values)):
-        centre, total = centres[row], totals[row]
-        for start in range(0, values.shape[1], width):
-            part = values[row, start : start + width]
-            done = len(part) & -8 if values.itemsize == 1 else 0
-            _add_bytes(_start(part), _start(centre), squares, _start(total), done)
-            for at in range(done, len(part)):
-                term = np.float64(part[at]) - centre[at]
+    for row in range(len(totals)):
+        centre, total, end = centres[row], totals[row], (row + 1) * length
+        for start in range(row * length, end, width):
+            count = min(width, end - start)
+            done = count & -8 if kind == _UINT8 else 0
+            _add_bytes(values + start, _start(centre), squares, _start(total), done)
+            for at in range(done, count):
+                term = _value(values, kind, start + at) - centre[at]
                 total[at] += term * term if squares else term
 
 
@@ -57,5 +67,8 @@ def sums(values: np.ndarray, axes: tuple[int, ...], centres: np.ndarray | None =
     totals = np.zeros((rows, _LANES if inner < _LANES else 1, inner))
     about = totals + (0 if centres is None else np.broadcast_to(centres, shape).reshape(rows, 1, inner))
     flat = np.ascontiguousarray(values).reshape(rows, -1)
-    _add_up(flat, about.reshape(rows, -1), centres is not None, totals.reshape(rows, -1))
+    kind = _TYPES.index(flat.dtype)
+    _add_up(
+        address_of(flat), kind, flat.shape[1], about.reshape(rows, -1), centres is not None, totals.reshape(rows, -1)
+    )
     return totals.sum(axis=1).reshape(shape)
