@@ -7,6 +7,8 @@ from scipy import stats
 from torchvision.transforms import v2
 
 from feedline import DataError, PipelineError, fn
+from feedline.core.random import Draws, stream
+from feedline.fn.blending import foursomes
 from tests.fn.cases.kinds import probed
 from tests.fn.checkers import applied, assert_refused, assert_same, first_batch, first_batches, given, noise
 from tests.helpers import encode, pipeline_of, write_files
@@ -94,6 +96,17 @@ def test_ricap_tiles_unscaled_crops_of_four_samples():
         assert len({quarter[0, 0, 0] for quarter in quarters}) == 4
         splits.add((rows, columns))
     assert [set(lengths) for lengths in zip(*splits, strict=True)] == [set(range(4, 10)), set(range(7, 16))]
+
+
+@pytest.mark.parametrize(("count", "frames"), [(1, 1), (2, 1), (3, 2), (4, 1), (9, 3), (10, 1), (700, 1)])
+def test_partners_are_those_with_the_lowest_draws(count, frames):
+    positions = np.arange(count).repeat(frames) + (1 << 35)
+    ours, plain = (Draws(stream(-5, 2, 3), positions) for _ in range(2))
+    np.testing.assert_array_equal(ours.uniform(3), plain.uniform(3))
+    steps = np.array([[0, *1 + np.resize(row.argsort(), 3)] for row in plain.uniform(max(count - 1, 1))])
+    expected = (np.arange(len(positions))[:, np.newaxis] + frames * steps) % len(positions)
+    np.testing.assert_array_equal(foursomes(ours, frames), expected)
+    np.testing.assert_array_equal(ours.uniform(), plain.uniform())
 
 
 def test_ricap_with_chosen_samples_and_windows():

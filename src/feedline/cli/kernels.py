@@ -35,6 +35,7 @@ _UNUSUAL: dict[str, dict[str, Any]] = {
         "anchors": {"columns": _PLANE, "centred": _PLANE, "unmatched": _PLANE, "norms": _FLOATS},
         "boxes": {"values": _PLANE},
     },
+    "fn.blending._find_lowest": {"places": _TABLE},
     "fn.cropping._draw_windows": {"ranges": types.UniTuple(float64, 4), "windows": _FLOATS},
     "fn.standardizing._moments_of_bytes": {"moments": _FLOATS},
     "plan.geometry.start_geometry": {"sizes": _FLOATS},

@@ -1,7 +1,7 @@
 """Counter-based random numbers: a draw is a pure function of seed, operator, epoch, position and draw number."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,14 +25,14 @@ def stream(seed: int, number: int, epoch: int) -> Stream:
 
 @inline
 def philox(counter: tuple[int, int, int, int], key: tuple[int, int]) -> tuple[int, int, int, int]:
-    """Philox4x32-10, of Salmon, Moraes, Dror and Shaw."""
+    """Philox4x32-10, of Salmon, Moraes, Dror and Shaw. The counter's words may be vectors."""
     (c0, c1, c2, c3), (k0, k1) = counter, key
     for _ in range(10):
-        first, second = c0 * 0xD2511F53, c2 * 0xCD9E8D57
+        first, second = (c0 & _WORD) * 0xD2511F53, (c2 & _WORD) * 0xCD9E8D57
         c0, c1, c2, c3 = (
-            shift_right(second, 32) ^ c1 ^ k0,
+            second >> 32 & _WORD ^ c1 ^ k0,
             second & _WORD,
-            shift_right(first, 32) ^ c3 ^ k1,
+            first >> 32 & _WORD ^ c3 ^ k1,
             first & _WORD,
         )
         k0, k1 = k0 + 0x9E3779B9 & _WORD, k1 + 0xBB67AE85 & _WORD
@@ -40,9 +40,13 @@ def philox(counter: tuple[int, int, int, int], key: tuple[int, int]) -> tuple[in
 
 
 @inline
-def random_bits(source: Stream, position: int, draw: int) -> int:
-    """The counter holds 40 bits of position, 24 of epoch, 32 of stream and 32 of draw."""
-    counter = position & _WORD, (position >> 32 & 0xFF | source.epoch << 8) & _WORD, source.number, draw & _WORD
+def random_bits(source: Stream, position: Any, draw: Any) -> Any:
+    """The counter holds 40 bits of position, 24 of epoch, 32 of stream and 32 of draw.
+
+    `position` and `draw` are numbers, or both vectors of uint64.
+    """
+    number = draw & 0 | source.number
+    counter = position & _WORD, (position >> 32 & 0xFF | source.epoch << 8) & _WORD, number, draw & _WORD
     words = philox(counter, (source.seed & _WORD, shift_right(source.seed, 32)))
     return words[0] << 32 | words[1]
 

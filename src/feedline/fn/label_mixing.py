@@ -10,8 +10,7 @@ from feedline.core.dtypes import is_float
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.random import Draws
 from feedline.fn.axes import require_node
-from feedline.fn.blending import blend, ones_before
-from feedline.fn.mosaic import foursomes, patched
+from feedline.fn.blending import blend, foursomes, ones_before, patched
 from feedline.fn.tensors import one_hot
 from feedline.graph.arguments import Limits, PerSample, anywhere, per_sample, unknown_batch
 from feedline.graph.node import Node, mixing

@@ -13,7 +13,8 @@ from feedline.annotations.motion import Motion, move_boxes
 from feedline.core.errors import PipelineError, refuse
 from feedline.core.ragged import Batch
 from feedline.core.random import Draws
-from feedline.graph.arguments import OtherImage, PerSample, whole_number
+from feedline.fn.blending import foursomes, patched
+from feedline.graph.arguments import PerSample, whole_number
 from feedline.graph.joint import boxes_of, check_sample, is_per_instance, is_sample, keeping, move_rows, rows_of
 from feedline.graph.node import Node, mixing
 from feedline.graph.params import Context, batch_wide, drawn, lazily
@@ -22,7 +23,7 @@ from feedline.graph.placements import size_of
 from feedline.graph.sequences import rows_a_sample
 from feedline.graph.spec import PLACEMENT, Spec
 from feedline.graph.stage_ops import staged
-from feedline.graph.stages import Paste, Patch, Picture, Size
+from feedline.graph.stages import Size
 from feedline.graph.tracing import operator
 
 _BEFORE_THE_CENTRE = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])  # for each quarter, in x and in y
@@ -31,14 +32,6 @@ _BEFORE_THE_CENTRE = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])  # for each quar
 class _Quarter(NamedTuple):
     samples: np.ndarray
     motion: Motion
-
-
-def foursomes(draws: Draws, frames: int) -> np.ndarray:
-    """Each sample, then three that differ from it and from each other, where the batch is large enough."""
-    rows = len(draws.positions)
-    count = rows // frames
-    steps = 1 + draws.uniform(max(count - 1, 1)).argsort(axis=1)[:, np.arange(3) % max(count - 1, 1)]
-    return (np.arange(rows)[:, np.newaxis] + frames * np.column_stack([np.zeros(rows, np.int64), steps])) % rows
 
 
 def _lay_out(
@@ -50,16 +43,6 @@ def _lay_out(
     return tuple(
         _Quarter(samples, Motion(scale, sizes[samples] * before - centres, sizes[samples], after))
         for samples, before in zip(partners.T, _BEFORE_THE_CENTRE, strict=True)
-    )
-
-
-def patched(_: Picture, *, batch: OtherImage, plan: PerSample[float]) -> Paste:
-    """A plan has a row for each patch: its sample, its share of the label, and the six numbers of its `Patch`."""
-    return Paste(
-        [
-            Patch(top, left, height, width, batch.of(samples.astype(np.int64)), y, x)
-            for samples, _, top, left, height, width, y, x in np.nan_to_num(plan).transpose(1, 2, 0)
-        ]
     )
 
 
