@@ -29,6 +29,8 @@ PASTE = record_type(
     rectangles=np.int64,
     count=np.int64,
     is_large=np.int64,
+    fill=np.int64,  # if not 0, a pixel that stands for the whole source
+    pixel=np.int64,  # its bytes in each plane
 )
 _rectangle_at, _paste_at = record_reader(RECTANGLE), record_reader(PASTE)
 
@@ -69,8 +71,10 @@ def paste(address: int, source: int, target: int, arena_address: int) -> int:
         for y in range(job.height):
             number = plane * job.height + y
             line, own, is_covered = begin_row(out, number), source + number * job.row, _is_covered(job, y)
-            if not is_covered:
+            if not is_covered and job.fill:
+                repeat_bytes(line, job.fill + plane * job.pixel, job.pixel, job.row)
+            elif not is_covered:
                 copy_bytes(line, own, job.row)
             _paste_row(job, plane, y, line, ahead)
-            finish_row(out, number, line if is_covered else own + ahead * job.row)
+            finish_row(out, number, line if is_covered or job.fill else own + ahead * job.row)
     return DONE

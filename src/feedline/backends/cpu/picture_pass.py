@@ -11,6 +11,7 @@ from feedline.backends.cpu.links import STREAMING_BYTES, Link, picture_of, row_a
 from feedline.backends.cpu.moving import move
 from feedline.backends.cpu.paint import paint
 from feedline.backends.cpu.paint_link import paint_link
+from feedline.backends.cpu.pasting import paste
 from feedline.backends.cpu.picture_source import PictureSource, open_arrays, open_between
 from feedline.backends.cpu.stage_links import move_link, stage_link
 from feedline.backends.meter import Clocks, Meter
@@ -57,6 +58,7 @@ class PicturePass:
         self._owners: list[Any] = []  # the kernels hold only addresses
         self._last_frames: np.ndarray | None = None
         self._ends_painted = False
+        self._blank: Link | None = None  # the last link, if it only fills every sample with a colour
         self._files: PictureSource | None = None
         self._work = 0.0  # the pixels that the links read of the first sample
 
@@ -81,7 +83,7 @@ class PicturePass:
         self._links.append(row)
         self._ops += [self._meter.op] if self._meter else []
         self._owners.append(link)
-        self._ends_painted = link.kernel is paint
+        self._ends_painted, self._blank = link.kernel is paint, None
         self._last_frames = link.jobs if link.kernel is run_formula else None
 
     def decode(self, source: PictureSource, composition: Composition, spec: Spec, is_last: bool) -> Steps[None]:
@@ -108,6 +110,8 @@ class PicturePass:
         self._work += self.size.height[0] * self.size.width[0]
         self.size = composition.size
         self._add(link, where)
+        if where is None and not composition.geometries["rows"]["count"].any():
+            self._blank = link
 
     def stage(self, stage: Stage, spec: Spec, keys: Any = 0, planar: bool | None = None) -> None:
         """`spec` is that of its operation's input."""
@@ -123,6 +127,10 @@ class PicturePass:
         assert stage.where is None or target.form[:3] == form[:3], "samples that pass it by would be misread"
         self.size, self.channels, self._dtype = target.size, target.form.channels, target.form.dtype
         self._work += self.size.height[0] * self.size.width[0]
+        if link.kernel is paste and stage.where is None and self._blank is not None:
+            # The paste fills only the rows that its patches do not hide.
+            link.jobs["fill"], link.jobs["pixel"] = self._blank.jobs["fill"], self._blank.jobs["pixel"]
+            del self._links[-1], self._ops[-1:]
         self._add(link, stage.where)
 
     def _shuffle(self, shuffled: Shuffled, spec: Spec, keys: Any) -> None:
