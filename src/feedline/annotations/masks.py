@@ -4,13 +4,14 @@ Bounds: a map's entries are checked against the patch before it is read.
 """
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from feedline.annotations.instances import Rows
-from feedline.annotations.motion import Motion, Projection, bounds_after
+from feedline.annotations.motion import Motion, Projection, inverted, projected
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples, refuse
 from feedline.core.jit import kernel
@@ -75,7 +76,7 @@ def _project(source: np.ndarray, matrix: np.ndarray, target: np.ndarray) -> None
 
 
 def _shown_run(places: np.ndarray, start: int, length: int) -> tuple[int, int]:
-    inside = np.flatnonzero((places >= max(start, 0)) & (places < start + length))
+    (inside,) = ((places >= max(start, 0)) & (places < start + length)).nonzero()
     return (int(inside[0]), int(inside[-1]) + 1) if len(inside) else (0, 0)
 
 
@@ -83,20 +84,22 @@ def _shifting(x: float, y: float) -> np.ndarray:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
 
 
-def _projected(instance: _Instance, motion: Projection) -> Patch:
-    """`motion` is of one sample."""
+def _projected(
+    instance: _Instance, backward: np.ndarray, forward: np.ndarray, side: np.ndarray, size: np.ndarray
+) -> Patch:
     (pixels, top, left), (rows, columns) = instance.draw(), instance.view
     (y0, y1), (x0, x1) = _shown_run(rows, top, pixels.shape[0]), _shown_run(columns, left, pixels.shape[1])
     shown = np.empty((y1 - y0, x1 - x0), np.uint8)
     _paint(
         address_of(pixels), pixels.shape[0], pixels.shape[1], top, left, rows[y0:y1], columns[x0:x1], address_of(shown)
     )
-    (bounds,) = bounds_after(np.array([[[x0, y0], [x1, y1]]], np.float64), np.zeros(1, np.int64), motion)
-    near, far = (
-        (np.floor(bounds[0]), np.ceil(bounds[1])) if np.isfinite(bounds).all() else np.concatenate(motion.shown())
-    )
-    patch = Patch(np.empty((far - near).astype(np.int64)[::-1], np.uint8), int(near[1]), int(near[0]))
-    _project(shown, _shifting(-x0, -y0) @ motion.backward[0] @ _shifting(*near + 0.5), patch.pixels)
+    corners = projected(np.array([[x0, y0], [x1, y0], [x0, y1], [x1, y1]], np.float64), forward, side)
+    xs, ys = np.minimum(np.maximum(corners, 0), size).T.tolist()
+    if math.isnan(sum(xs + ys)):
+        xs, ys = [0, size[0]], [0, size[1]]
+    x, y = math.floor(min(xs)), math.floor(min(ys))
+    patch = Patch(np.empty((math.ceil(max(ys)) - y, math.ceil(max(xs)) - x), np.uint8), y, x)
+    _project(shown, _shifting(-x0, -y0) @ backward @ _shifting(x + 0.5, y + 0.5), patch.pixels)
     return patch
 
 
@@ -140,9 +143,9 @@ class Masks:
         )
         if isinstance(motion, Projection):
             drawers: list[list[Callable[[], Patch]]] = [[] for _ in self.sizes]
+            ways = list(zip(motion.backward, inverted(motion.backward), motion.side(), motion.after, strict=True))
             for owner, instance in zip(self.instances.owners.tolist(), self.instances.values, strict=True):
-                own = Projection(*(field[owner : owner + 1] for field in motion))
-                drawers[owner].append(functools.partial(_projected, instance, own))
+                drawers[owner].append(functools.partial(_projected, instance, *ways[owner]))
             return Masks.drawn_by(drawers, motion.after.astype(np.int64))
         if motion.steps:
             return functools.reduce(Masks.moved, motion.steps, self)

@@ -75,19 +75,24 @@ class Projection(NamedTuple):
     def matrices(self) -> np.ndarray:
         return self.backward
 
-    def _side(self) -> np.ndarray:
+    def side(self) -> np.ndarray:
         """Of the horizon, on which the middle of the output lies."""
         return np.sign((self.backward[:, 2, :2] * self.after / 2).sum(axis=1) + self.backward[:, 2, 2])
 
     def mirrors(self) -> np.ndarray:
-        return np.linalg.det(self.backward) * self._side() < 0
+        return np.linalg.det(self.backward) * self.side() < 0
 
     def forward(self, points: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        """A point beyond the horizon shows nowhere: it becomes NaN."""
-        inverse = inverted(self.backward)[owners, np.newaxis]
-        moved = (inverse[..., :2] @ points[..., np.newaxis])[..., 0] + inverse[..., 2]
-        depths, side = moved[..., 2:], self._side()
-        return moved[..., :2] / np.where(depths * side[owners, np.newaxis, np.newaxis] > 0, depths, np.nan)
+        return projected(
+            points, inverted(self.backward)[owners, np.newaxis], self.side()[owners, np.newaxis, np.newaxis]
+        )
+
+
+def projected(points: np.ndarray, matrices: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """A point that is not on this `side` of the horizon shows nowhere: it becomes NaN."""
+    moved = (matrices[..., :2] @ points[..., np.newaxis])[..., 0] + matrices[..., 2]
+    depths = moved[..., 2:]
+    return moved[..., :2] / np.where(depths * side > 0, depths, np.nan)
 
 
 def bounds_after(corners: np.ndarray, owners: np.ndarray, motion: Motion | Projection) -> np.ndarray:
