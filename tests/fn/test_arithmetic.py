@@ -20,6 +20,25 @@ def test_binary_operators(name):
     check(apply(given(values), given(others)), apply(values, others[:, np.newaxis]))
 
 
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(3, 4), (0, 4), (1, 4)],
+        [(0, 4), (0, 4)],
+        [(2, 1), (3, 1)],
+        [(2, 1), (2, 4)],
+        [(9000, 4), (1, 4)],
+        [(15_000, 4)] * 7,
+    ],
+)
+@pytest.mark.parametrize("other", [(), (1,), (4,), (1, 4)])
+def test_each_sample_meets_its_own_operand_however_a_batch_is_divided(shapes, other):
+    samples = [noise(shape, "float32", seed) for seed, shape in enumerate(shapes)]
+    factors = noise((len(shapes), *other), "float32")
+    node = given(samples, fixed=len(shapes) > 3)
+    check(node * given(factors, fixed=True) - node, [a * b - a for a, b in zip(samples, factors, strict=True)])
+
+
 @pytest.mark.parametrize("apply", [operator.neg, operator.pos, operator.abs, operator.invert])
 def test_unary_operators(apply):
     values = np.int16([-3, 0, 8])

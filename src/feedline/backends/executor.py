@@ -101,7 +101,9 @@ class Execution:
         if op.whole_batch:
             return op.function(Context(values.samples, values.draws(op), resources.name_of, resources.pool), *operands)
         if op.outputs[0].spec.is_fixed and not any(isinstance(operand, Ragged) for operand in operands):
-            return op.function(*operands)
+            return op.in_blocks(operands, resources.pool)
+        if (whole := op.in_one_call(operands)) is not None:
+            return whole
         results = []
         for row in range(len(values.samples.indices)):
             try:

@@ -1,6 +1,6 @@
 """A batch whose samples may differ in shape."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
@@ -35,6 +35,11 @@ class Packed(Sequence[Array], Generic[Array]):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         return self.values[self.offsets[row] : self.offsets[row + 1]].reshape(self.shapes[row])
+
+    def __iter__(self) -> Iterator[Array]:
+        bounds = self.offsets.tolist()
+        for start, end, shape in zip(bounds, bounds[1:], self.shapes.tolist(), strict=False):
+            yield self.values[start:end].reshape(shape)
 
     def stack(self) -> Array:
         """One array, without a copy. The samples must have one shape."""

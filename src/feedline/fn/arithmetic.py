@@ -14,7 +14,7 @@ from feedline.core.errors import PipelineError, refuse
 from feedline.fn.axes import require_node
 from feedline.graph.arguments import PerSample, anywhere, by_channel
 from feedline.graph.node import Node, nodes_in
-from feedline.graph.params import each
+from feedline.graph.params import each, elementwise
 from feedline.graph.pictures import Tone, toned
 from feedline.graph.spec import Spec
 from feedline.graph.tracing import operator
@@ -129,7 +129,8 @@ def arithmetic(operation: str, operands: Sequence[Any]) -> Node:
         with np.errstate(all="ignore"):
             return function(*parts)
 
-    return each(spec, apply, *operands)
+    may_refuse = operation in _DIVISIONS or operation == "power"
+    return (each if may_refuse else elementwise)(spec, apply, *operands)
 
 
 def _is_constant_index(part: Any) -> bool:

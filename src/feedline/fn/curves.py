@@ -13,7 +13,7 @@ from feedline.formulas.pixels import Pixels
 from feedline.graph.arguments import Amount, Limits, PerSample, Real, real_number
 from feedline.graph.families import kernel, stages
 from feedline.graph.node import Node
-from feedline.graph.params import each
+from feedline.graph.params import elementwise
 from feedline.graph.stage_ops import staged
 from feedline.graph.stages import Equalise, Formula, Lookup, Picture, Stage
 from feedline.graph.tracing import image_operator
@@ -73,7 +73,9 @@ def lookup_table(
     if p is not None:
         raise PipelineError("takes `p` only for uint8 images. Use fn.cond.")
     result_spec = dataclasses.replace(spec, dtype=wanted, levels=False, span=None)
-    return each(result_spec, lambda found: table[np.minimum(found.astype(np.uint64), _KEYS)], data)  # negatives wrap
+    return elementwise(
+        result_spec, lambda found: table[np.minimum(found.astype(np.uint64), _KEYS)], data
+    )  # negatives wrap
 
 
 def posterized(image: Pixels, *, bits: Any) -> Any:

@@ -12,7 +12,7 @@ from feedline.fn.arithmetic import common_type, spec_of
 from feedline.fn.axes import chosen_axes, require_node
 from feedline.graph.arguments import whole_number
 from feedline.graph.node import Node
-from feedline.graph.params import each
+from feedline.graph.params import each, elementwise
 from feedline.graph.pictures import LayoutOp, toned
 from feedline.graph.sequences import SEQUENCE_LAYOUTS, frames_of, sequence_of
 from feedline.graph.spec import Spec
@@ -28,7 +28,7 @@ def cast(data: Node, *, dtype: DTypeLike) -> Node:
     wanted = numpy_dtype(dtype)
     if data.spec.is_image and wanted.name in PIXEL_TYPES:
         return toned(unchanged, data, dtype=wanted)
-    return each(
+    return elementwise(
         dataclasses.replace(data.spec, dtype=wanted, encoded=False), lambda values: convert(values, wanted), data
     )
 
