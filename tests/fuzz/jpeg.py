@@ -119,10 +119,12 @@ def try_file(contents, chance, memory, scratch, store, noise):
 
     results = []
     if header["progressive"][0]:
+        top, bottom, left, right = window = random_window(height, width, chance)
         try:
-            results.append(((0, height, 0, width), decode_progressive(data, len(contents), header)))
+            pixels = decode_progressive(data, len(contents), header, Window(*window))
         except ValueError:
             return "cut short"
+        results.append((window, None if pixels is None else pixels[top:bottom, left:right]))
     else:
         common = data, len(contents), address_of(header)
         reduction = chance.choice([1, 2, 4, 8])

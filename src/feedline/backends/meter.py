@@ -11,6 +11,7 @@ import numpy as np
 
 from feedline.codecs.images import Decoded, EncodedImages
 from feedline.codecs.video.frames import VideoFrames
+from feedline.core.planes import Window
 from feedline.graph.node import Op
 
 
@@ -94,9 +95,9 @@ class MeteredImages(EncodedImages):
         super().__init__(*arguments)
         self._meter, self._owners = meter, owners
 
-    def decode(self, row: int) -> np.ndarray:
+    def decode(self, row: int, window: Window) -> np.ndarray:
         started = time.perf_counter()
-        pixels = super().decode(row)
+        pixels = super().decode(row, window)
         sample = row if self._owners is None else int(self._owners[row])
         self._meter.slow_decodes.append((self._meter.op, sample, time.perf_counter() - started))
         return pixels

@@ -15,6 +15,7 @@ from feedline.core.blobs import MAX_RECORD_BYTES, Blobs
 from feedline.core.errors import BadSamples, refuse
 from feedline.core.jit import brief_kernel
 from feedline.core.memory import address_of
+from feedline.core.planes import Window
 
 OURS, OURS_UNORIENTED, LIBRARY, UNFINISHED = range(4)
 
@@ -92,7 +93,7 @@ class EncodedImages:
         """Bad rows are added to `reasons`."""
         for row in rows:
             try:
-                pixels = self.decode(row)
+                pixels = self.decode(row, Window(*windows[row].tolist()))
                 if pixels.shape != self.headers[["height", "width", "channels"]][row].item():
                     raise ValueError("its headers disagree about its size")
             except Exception as error:
@@ -100,14 +101,17 @@ class EncodedImages:
             else:
                 yield Decoded(row, pixels)
 
-    def decode(self, row: int) -> np.ndarray:
-        """A file that the picture kernel did not take, as `PillowImage.pixels` gives it. It raises if bad."""
+    def decode(self, row: int, window: Window) -> np.ndarray:
+        """A file that the picture kernel did not take, as `PillowImage.pixels` gives it. It raises if bad.
+
+        Only the pixels in `window` may be read.
+        """
         image = self.opened.pop(row, None)
         if image is None and row in self._foreign:  # another pass has used it up
             image = self._open(row)
         if image is None and self.headers["progressive"][row]:
             pixels = decode_progressive(
-                int(self.files.addresses[row]), int(self.files.sizes[row]), self.headers[row : row + 1]
+                int(self.files.addresses[row]), int(self.files.sizes[row]), self.headers[row : row + 1], window
             )
             return PillowImage(self.files[row], *self._options).pixels() if pixels is None else pixels
         if isinstance(image, PlainPng | PlainWebp):

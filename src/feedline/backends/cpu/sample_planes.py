@@ -59,7 +59,8 @@ def _stored_planes(style: Record, job: Record, window: Window, reduction: int, a
         )
         if found != 0:
             return DONE, Planes(found, row, plane)
-        keep = has_room(style.decoded, size)
+        asked = (job.window[1] - job.window[0]) * (job.window[3] - job.window[2])  # of a library, which gave no more
+        keep = has_room(style.decoded, size) and asked in (0, job.height * job.width)
         window = whole if keep else window
 
     source, planes = Strided(job.pixels, job.row_stride, job.column_stride, job.channel_stride), Planes(0, 0, 0)

@@ -10,6 +10,7 @@ from feedline.caches.budget import Caches
 from feedline.codecs.images import EncodedImages
 from feedline.core.buffers import BufferPool
 from feedline.core.errors import BadSamples
+from feedline.core.planes import Window
 from feedline.core.ragged import Ragged
 from feedline.core.tasks import Steps
 from feedline.graph.pictures import Axis, Warp
@@ -20,8 +21,8 @@ class _ChosenImages(EncodedImages):
     def __init__(self, images: EncodedImages, rows: np.ndarray) -> None:
         self._images, self._rows, self.headers = images, rows, images.headers[rows]
 
-    def decode(self, row: int) -> np.ndarray:
-        return self._images.decode(int(self._rows[row]))
+    def decode(self, row: int, window: Window) -> np.ndarray:
+        return self._images.decode(int(self._rows[row]), window)
 
 
 def decode_on_host(

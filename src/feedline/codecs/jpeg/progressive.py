@@ -1,4 +1,6 @@
-"""Decode a whole progressive JPEG whose scans, between them, give every bit of every coefficient once.
+"""Decode a window of a progressive JPEG whose scans, between them, give every bit of every coefficient once.
+
+Every scan is read to its end, so damage is found whichever window is asked for.
 
 Bounds: segments are checked against the end of the file, as in `header`. There is a spare MCU after each row of
 blocks, for the inverse DCT's pairs.
@@ -8,7 +10,7 @@ import threading
 
 import numpy as np
 
-from feedline.codecs.jpeg.canvas import reserve_canvas, transform_mcus
+from feedline.codecs.jpeg.canvas import mcus_under, reserve_canvas, transform_mcus
 from feedline.codecs.jpeg.coefficients import BLOCK_BYTES, QUANTISER_BYTES, spread_quantiser
 from feedline.codecs.jpeg.colour import finish_rows
 from feedline.codecs.jpeg.header import (
@@ -139,8 +141,7 @@ def _read_scan(header: Record, address: int, blocks: Blocks, band: Band, count: 
         if band.first == 0:
             _read_dc_row(header, address, blocks, band, count, y, width)
         else:
-            start = block_number(blocks, component, first, y, 0)
-            read_ac_row(member.codes, address + _TABLES, blocks, band, component, start, width, reader)
+            read_ac_row(member.codes, address + _TABLES, blocks, band, component, first, y, width, reader)
         if not 0 < reader.position <= reader.end:
             return CUT_SHORT if reader.position != 0 and y + 1 < height else DAMAGED
     return DONE
@@ -171,13 +172,13 @@ def _read_scans(data: int, size: int, header: Record, address: int, blocks: Bloc
 
 
 @kernel
-def _decode(data: int, size: int, header_address: int, arena_address: int) -> tuple[int, int, int, int]:
+def _decode(data: int, size: int, header_address: int, window: Window, arena_address: int) -> tuple[int, int, int, int]:
     """Returns a status and the fields of `Planes`."""
     header, arena = header_at(header_address, 0), arena_at(arena_address, 0)
     arena.used, (down, across), per_mcu = 0, count_mcus(header), blocks_per_mcu(header)
     canvas = reserve_canvas(header, Window(0, header.height, 0, header.width), 1, arena)
-    count = down * (across + 1) * per_mcu
-    blocks = Blocks(reserve(arena, BLOCK_BYTES * count), reserve(arena, 8 * count), per_mcu, across + 1)
+    count, mcus = down * (across + 1) * per_mcu, mcus_under(header, window, 8, canvas.chroma.down, canvas.chroma.across)
+    blocks = Blocks(reserve(arena, BLOCK_BYTES * count), reserve(arena, 8 * count), per_mcu, across + 1, mcus)
     stream, reader = reserve(arena, size + PADDING), reserve(arena, _READER_BYTES)
     if overflowed(arena):
         return NEEDS_ROOM, 0, 0, 0
@@ -187,21 +188,24 @@ def _decode(data: int, size: int, header_address: int, arena_address: int) -> tu
     status, mcu_bytes = _read_scans(data, size, header, reader, blocks, stream), BLOCK_BYTES * per_mcu
     for index in range(header.channels):
         spread_quantiser(data + header.components[index].quantiser, reader + _QUANTISERS + QUANTISER_BYTES * index)
-    for row in range(down if status == DONE else 0):
-        for column in range(0, across, 2):
+    for row in range(mcus.top, mcus.bottom if status == DONE else 0):
+        for column in range(mcus.left, mcus.right, 2):
             first = blocks.coefficients + mcu_bytes * (row * blocks.per_row + column)
             if not transform_mcus(header, first, mcu_bytes, reader + _QUANTISERS, row, column, canvas):
                 status = DAMAGED
     if status == DONE and header.channels == 3:
-        finish_rows(canvas.planes, canvas.chroma, Window(0, header.height, 0, header.width), header.width)
+        finish_rows(canvas.planes, canvas.chroma, window, header.width)
     return status, canvas.planes.origin, canvas.planes.row, canvas.planes.plane
 
 
-def decode_progressive(data: int, size: int, header: np.ndarray) -> np.ndarray | None:
-    """`header` is an array of one. The pixels last until this thread's next call. None leaves the file to Pillow."""
+def decode_progressive(data: int, size: int, header: np.ndarray, window: Window) -> np.ndarray | None:
+    """The whole picture's array, of which only `window` is filled, and only until this thread's next call.
+
+    `header` is an array of one. None leaves the file to Pillow.
+    """
     scratch = _scratches.__dict__.get("scratch") or _scratches.__dict__.setdefault("scratch", Scratch())
     header = header.copy()  # later scans redefine its tables
-    while (result := _decode(data, size, header.ctypes.data, scratch.address))[0] == NEEDS_ROOM:
+    while (result := _decode(data, size, header.ctypes.data, window, scratch.address))[0] == NEEDS_ROOM:
         scratch.grow()
     status, origin, row, plane = result
     if status == CUT_SHORT:

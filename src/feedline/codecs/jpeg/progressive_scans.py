@@ -25,6 +25,7 @@ from feedline.core.memory import (
     store_64,
     trailing_zeros,
 )
+from feedline.core.planes import Window
 
 _BITS = 10
 TABLE_BYTES = 2 << _BITS
@@ -38,6 +39,7 @@ class Blocks(NamedTuple):
     masks: int
     per_mcu: int
     per_row: int  # of MCUs
+    wanted: Window  # in MCUs. The others' coefficients are left inexact.
 
 
 class Band(NamedTuple):
@@ -111,7 +113,7 @@ def _corrections(gathered: int, position: int, count: int) -> tuple[int, int]:
 
 @inline
 def _refine(
-    codes: int, table: int, block: int, band: Band, old: int, position: int, empty: int
+    codes: int, table: int, block: int, band: Band, old: int, position: int, empty: int, is_wanted: bool
 ) -> tuple[int, int, int]:
     """As `_read_first`. Each `old` coefficient that is passed takes a bit of correction."""
     in_band, step = (2 << band.last) - (1 << band.first), 1 << band.shift
@@ -135,7 +137,7 @@ def _refine(
         zeros, waiting, new = zeros ^ target, waiting & -target, new | target * size
     gathered, position = _corrections(gathered, position, count_ones(waiting))
     waiting = in_band & old
-    gathered <<= 64 - max(count_ones(waiting), 1)
+    gathered = gathered << 64 - max(count_ones(waiting), 1) if is_wanted else 0  # later scans need only the mask
     while gathered != 0:
         at = block + 2 * trailing_zeros(waiting)
         store_16(at, load_i16(at) + (gathered >> 63 & (step if load_i16(at) > 0 else -step)))
@@ -154,15 +156,25 @@ def block_number(blocks: Blocks, component: Record, first: int, y: int, x: int) 
 
 @routine
 def read_ac_row(
-    codes: int, table: int, blocks: Blocks, band: Band, component: Record, start: int, count: int, reader: Record
+    codes: int,
+    table: int,
+    blocks: Blocks,
+    band: Band,
+    component: Record,
+    first: int,
+    y: int,
+    count: int,
+    reader: Record,
 ) -> None:
-    """One row of one component's blocks, from block number `start`."""
+    """One row of one component's blocks. `first` is as for `block_number`."""
+    start, (top, bottom, left, right) = block_number(blocks, component, first, y, 0), blocks.wanted
+    left, right = left * component.across, right * component.across if top <= y // component.down < bottom else 0
     position, empty, end = reader.position, reader.empty_blocks, reader.end
     for x in range(count):
         number = block_number(blocks, component, start, 0, x)
         block, old = blocks.coefficients + BLOCK_BYTES * number, load_i64(blocks.masks + 8 * number)
         if band.refines:
-            position, new, empty = _refine(codes, table, block, band, old, position, empty)
+            position, new, empty = _refine(codes, table, block, band, old, position, empty, left <= x < right)
         elif empty == 0:
             position, new, empty = _read_first(codes, table, block, band, position)
         else:
