@@ -91,7 +91,7 @@ def _repeated(like: Any, value: int) -> Any:
 def _convert(context: Any, builder: Any, value: Any, source: Vector, target: Vector) -> Any:
     wanted = context.get_value_type(target)
     if isinstance(target.dtype, types.Float):
-        return builder.sitofp(value, wanted)
+        return (builder.fpext if isinstance(source.dtype, types.Float) else builder.sitofp)(value, wanted)
     if isinstance(source.dtype, types.Float):
         return builder.fptosi(value, wanted)
     if target.dtype.bitwidth < source.dtype.bitwidth:
@@ -112,7 +112,7 @@ def constant(dtype: Any, values: Iterable[float]) -> Callable[[], Lanes]:
 
 
 def converter(dtype: Any) -> Callable[[Lanes], Lanes]:
-    """Make a function that casts each lane, as C would. Floats convert to and from int32 only."""
+    """Make a function that casts each lane, as C would. Floats convert to and from int32 only, or widen."""
     return _unary(lambda source: Vector(dtype, source.count), _convert)
 
 

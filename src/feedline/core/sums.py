@@ -9,13 +9,14 @@ import numpy as np
 from numba import types
 
 from feedline.core.jit import inline, kernel
-from feedline.core.lanes import Vector, converter, load_u8x8, store, to_i32
+from feedline.core.lanes import Lanes, Vector, converter, load_f32x8, load_u8x8, store, to_i32
 from feedline.core.memory import address_of, load_f32, load_i16, load_u8, load_u16, loader
 
 _TYPES = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
 _UINT8, _UINT16, _INT16, _FLOAT32 = range(len(_TYPES))
 _LANES = 64
 _load_f64x8, _to_f64 = loader(Vector(types.float64, 8)), converter(types.float64)
+_load_i16x8 = loader(Vector(types.int16, 8))
 
 
 @inline
@@ -24,10 +25,13 @@ def _start(array: np.ndarray) -> int:
 
 
 @inline
-def _add_bytes(values: int, centres: int, squares: bool, totals: int, count: int) -> None:
-    for at in range(0, count, 8):
-        terms = _to_f64(to_i32(load_u8x8(values + at))) - _load_f64x8(centres + 8 * at)
-        store(totals + 8 * at, _load_f64x8(totals + 8 * at) + (terms * terms if squares else terms))
+def _eight(values: int, kind: int, at: int) -> Lanes:
+    if kind == _UINT8:
+        return _to_f64(to_i32(load_u8x8(values + at)))
+    if kind == _FLOAT32:
+        return _to_f64(load_f32x8(values + 4 * at))
+    words = to_i32(_load_i16x8(values + 2 * at))
+    return _to_f64(words & 0xFFFF if kind == _UINT16 else words)
 
 
 @inline
@@ -47,9 +51,10 @@ def _add_up(values: int, kind: int, length: int, centres: np.ndarray, squares: b
         centre, total, end = centres[row], totals[row], (row + 1) * length
         for start in range(row * length, end, width):
             count = min(width, end - start)
-            done = count & -8 if kind == _UINT8 else 0
-            _add_bytes(values + start, _start(centre), squares, _start(total), done)
-            for at in range(done, count):
+            for at in range(0, count & -8, 8):
+                terms, target = _eight(values, kind, start + at) - _load_f64x8(_start(centre) + 8 * at), _start(total)
+                store(target + 8 * at, _load_f64x8(target + 8 * at) + (terms * terms if squares else terms))
+            for at in range(count & -8, count):
                 term = _value(values, kind, start + at) - centre[at]
                 total[at] += term * term if squares else term
 
