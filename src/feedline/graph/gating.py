@@ -21,25 +21,30 @@ def _can_be_gated(op: Any) -> bool:
     return (before.storage, before.white, before.is_normalised) == (after.storage, after.white, after.is_normalised)
 
 
-def _lineage(node: Node) -> list[Node]:
-    nodes = [node]
-    while _can_be_gated(nodes[-1].op):
-        nodes.append(nodes[-1].op.inputs[0])
-    return nodes[::-1]
+def _lineages(options: Sequence[Node]) -> list[list[Node]] | None:
+    """From the last picture that all are made from, to each. A node's key is above those of its inputs."""
+    lineages = [[option] for option in options]
+    while len(keys := {lineage[-1].key for lineage in lineages}) > 1:
+        oldest = min(keys)
+        for lineage in lineages:
+            while lineage[-1].key > oldest:
+                if not _can_be_gated(lineage[-1].op):
+                    return None
+                lineage.append(lineage[-1].op.inputs[0])
+    return [lineage[::-1] for lineage in lineages]
 
 
 def gated(which: Node, options: Sequence[Any], spec: Spec) -> Node | None:
     """Or None, if the options are not all made from one picture by operations that a sample can pass by."""
     if not all(isinstance(option, Node) for option in options):
         return None
-    lineages = [_lineage(option) for option in options]
-    shared = sum(len({node.key for node in nodes}) == 1 for nodes in zip(*lineages, strict=False))
-    if not shared or all(len(lineage) == shared for lineage in lineages):
+    lineages = _lineages(options)
+    if lineages is None or all(len(lineage) == 1 for lineage in lineages):
         return None
-    picture = lineages[0][shared - 1]
+    picture = lineages[0][0]
     for number, lineage in enumerate(lineages):
         gate = each(Spec(np.dtype(np.bool_)), lambda values, own: values.reshape(-1) == own, which, number)
-        for node in lineage[shared:]:
+        for node in lineage[1:]:
             assert isinstance(node.op, PictureOp)
             either = dataclasses.replace(spec, shape=common_shape([picture.spec, node.spec]), layout=node.spec.layout)
             picture = node.op.gated(picture, gate, either)

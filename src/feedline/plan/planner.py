@@ -32,6 +32,21 @@ class _Run:
 
 
 class Segment(_Run):
+    def __init__(self, first: Op) -> None:
+        super().__init__([])
+        self._fills = self._resamples = self._adds_channels = False
+        self._last_tone: ToneOp | None = None
+        self.append(first)
+
+    def append(self, op: Op) -> None:
+        self.ops.append(op)
+        if isinstance(op, WarpOp):
+            self._fills |= op.fills
+            self._resamples |= op.resamples
+            self._adds_channels |= op.adds_channels
+        elif isinstance(op, ToneOp):
+            self._last_tone = op
+
     @functools.cached_property
     def converts(self) -> bool:
         """Whether it changes anything but its samples' sizes and values."""
@@ -55,36 +70,37 @@ class Segment(_Run):
     def can_take(self, op: Op) -> bool:
         if isinstance(op, StageOp) or isinstance(self.ops[0], StageOp):
             return False
-        warps = [earlier for earlier in self.ops if isinstance(earlier, WarpOp)]
-        tones = [earlier for earlier in self.ops if isinstance(earlier, ToneOp)]
-        toned = bool(tones)
-        filled, resampled = any(warp.fills for warp in warps), any(warp.resamples for warp in warps)
+        filled, resampled, tone = self._fills, self._resamples, self._last_tone
         if isinstance(op, WarpOp):
             # A filter must see its input as it would have been stored: filled, toned and rounded.
-            return not (op.resamples and (resampled or filled or toned)) and not (op.fills and filled)
+            return not (op.resamples and (resampled or filled or tone is not None)) and not (op.fills and filled)
         if isinstance(op, ToneOp):
             # Any other dtype rounds or clamps between the two tones, which only a colour matrix can do for itself.
-            follows = not toned or (
-                not op.mixes_channels and (self.output.spec.dtype == np.float32 or tones[-1].mixes_channels)
+            follows = tone is None or (
+                not op.mixes_channels and (self.output.spec.dtype == np.float32 or tone.mixes_channels)
             )
-            return follows and not any(warp.adds_channels for warp in warps)
+            return follows and not self._adds_channels
         return True
 
 
 class Pass(_Run):
-    def __init__(self, segments: list[Segment]) -> None:
-        super().__init__([op for segment in segments for op in segment.ops])
-        self.segments = segments
+    def __init__(self, first: Op) -> None:
+        super().__init__([first])
+        self.segments = [Segment(first)]
 
-    def extended(self, op: Op) -> "Pass | None":
-        *earlier, last = self.segments
+    def take(self, op: Op) -> bool:
+        """Add it at the end, if it can go there."""
+        last, (dtype, _, channels) = self.segments[-1], self.output.spec.storage
         if (op.device == "cpu") != (last.ops[0].device == "cpu"):
-            return None
+            return False
         if last.can_take(op):
-            return Pass([*earlier, Segment([*last.ops, op])])
-        dtype, _, channels = self.output.spec.storage
-        can_hand_on = dtype in (np.uint8, np.float32) and channels is not None
-        return Pass([*self.segments, Segment([op])]) if can_hand_on else None
+            last.append(op)
+        elif dtype in (np.uint8, np.float32) and channels is not None:
+            self.segments.append(Segment(op))
+        else:
+            return False
+        self.ops.append(op)
+        return True
 
 
 Step = Op | Pass
@@ -137,7 +153,6 @@ def _fuse(ops: list[Op], outputs: list[Node], fuse: bool) -> list[Step]:
         source = op.inputs[0]
         earlier = ending_at[source.op]
         can_fuse = fuse and uses[source.key] == 1 and not isinstance(op, DecodeOp)
-        if longer := can_fuse and isinstance(earlier, Pass) and earlier.extended(op):
-            del ending_at[source.op]
-        ending_at[op] = longer or Pass([Segment([op])])
+        is_taken = can_fuse and isinstance(earlier, Pass) and earlier.take(op)
+        ending_at[op] = ending_at.pop(source.op) if is_taken else Pass(op)
     return list(ending_at.values())
