@@ -70,7 +70,7 @@ _USES = {
     "serialize and deserialize": lambda pipe: Pipeline.deserialize(pipe.serialize()),
     "pickle and unpickle": lambda pipe: pickle.loads(pickle.dumps(pipe)),
 }
-_subject = partial(Subject, unit="an operator", sizes=(6, 30, 300))
+_subject = partial(Subject, unit="an operator", sizes=(10, 100, 1000))
 SUBJECTS = [
     *(
         _subject(f"{name}, build to first batch: operators", prepare=partial(_building, graph))

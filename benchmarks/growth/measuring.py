@@ -15,6 +15,7 @@ from benchmarks.limits.usage import cost_of
 TOLERANCE = 1.5
 """A unit may cost this much more at the largest size than at the usual one, which is likelier to fit in the caches."""
 _ENOUGH_SECONDS, _MOST_ROUNDS, _NEGLIGIBLE_BYTES = 0.08, 10, 16e6
+_LIBC, _M_ARENA_MAX = ctypes.CDLL(None), -8
 
 
 class ChildPeak(int):
@@ -28,6 +29,7 @@ class Point(NamedTuple):
 
 
 def rows_of(group: str, pattern: str) -> list[dict[str, str]]:
+    _LIBC.mallopt(_M_ARENA_MAX, 1)  # other threads' arenas cannot be trimmed
     subjects = importlib.import_module(f"benchmarks.growth.{group}").SUBJECTS
     return [_row(subject) for subject in subjects if re.search(pattern, subject.name)]
 
@@ -58,7 +60,7 @@ def _point(subject: Subject, size: int) -> Point:
             gc.freeze()  # or each collection would walk all of Numba
         work, units = subject.prepare(size, folder)
         gc.collect()
-        ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed would be reused unseen
+        _LIBC.malloc_trim(0)  # or memory that was freed would be reused unseen
         rounds: list[tuple[float, int]] = []
         peak = cost_of(lambda: rounds.append(_timed(work))).peak_bytes
         # The first round may have compiled a formula or filled a pool, which a command pays for in every run.
