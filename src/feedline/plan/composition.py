@@ -12,7 +12,7 @@ from feedline.core.dtypes import convert
 from feedline.core.errors import refuse
 from feedline.core.memory import address_of
 from feedline.graph.arguments import Numbers, by_channel
-from feedline.graph.pictures import Size, Tone, Warp
+from feedline.graph.pictures import Axis, Size, Tone, Warp
 from feedline.plan import geometry
 from feedline.types import InterpType
 
@@ -72,6 +72,7 @@ class Composition:
 
     def place(self, warps: tuple[Warp, ...], chosen: np.ndarray | None) -> Motion:
         """Apply these, and say what they come to."""
+        warps = warps or (Warp(*map(Axis, self.sizes.copy())),)  # none, if no sample of the batch takes this option
         return functools.reduce(Motion.then, (self._motion_of(warp, chosen) for warp in warps))
 
     def _motion_of(self, warp: Warp, chosen: np.ndarray | None) -> Motion:
