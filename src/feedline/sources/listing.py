@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from feedline.core.errors import DataError
-from feedline.core.urls import Url, without_credentials
-from feedline.sources.paths import opened_text
+from feedline.core.urls import Url, is_url, shown, without_credentials
+from feedline.sources.paths import lines_in
 from feedline.sources.remote import objects
 from feedline.sources.remote.folders import DEEPEST, walk
 
@@ -20,6 +20,7 @@ IMAGE_PATTERNS = tuple(
 )
 _SYSTEM_FOLDERS = frozenset({b"__MACOSX", b"@eaDir", b"$RECYCLE.BIN", b"lost+found", b"System Volume Information"})
 _SORT_RUN = 1 << 16
+_NETWORK_SCHEMES = frozenset({"http", "https", "s3", "s3a", "gs", "gcs"})  # fsspec has many that open local files
 
 Matcher = Callable[[bytes], object]
 
@@ -194,23 +195,18 @@ def list_tree(root: str, is_sample: Matcher) -> Listing:
 def read_file_list(path: str, labelled: bool = True) -> Listing:
     """Each line is a file's name, which may hold spaces; then, if `labelled`, white space and a whole number."""
     listing = Listing()
-    with opened_text(path) as lines:
+    for number, text in lines_in(path):
         try:
-            for number, line in enumerate(lines, 1):
-                if text := line.strip():
-                    _add_line(listing, text.rsplit(maxsplit=1) if labelled else [text, "0"], f"{path}, line {number}")
-        except UnicodeDecodeError as error:
-            raise DataError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+            name, label = text.rsplit(maxsplit=1) if labelled else (text, "0")
+            listing.add(name.encode(), int(label))  # as the list spells it, whatever the locale
+        except (ValueError, OverflowError):
+            line = without_credentials(text)[:200]
+            raise DataError(
+                f"{path}, line {number}: expected a name, white space and a whole-number label, not {line!r}."
+            ) from None
+    if not len(listing):
+        raise DataError(f"{path} lists no files.")
     return listing
-
-
-def _add_line(listing: Listing, fields: list[str], place: str) -> None:
-    try:
-        name, label = fields
-        listing.add(name.encode(), int(label))  # as the list spells it, whatever the locale
-    except (ValueError, OverflowError):
-        line = without_credentials(" ".join(fields))[:200]
-        raise DataError(f"{place}: expected a name, white space and a whole-number label, not {line!r}.") from None
 
 
 def list_files(files: Sequence[str | os.PathLike[str]], labels: Sequence[int]) -> Listing:
@@ -218,3 +214,20 @@ def list_files(files: Sequence[str | os.PathLike[str]], labels: Sequence[int]) -
     for name, label in zip(files, labels, strict=True):
         listing.add(os.fsencode(name), label)
     return listing
+
+
+def refuse_local_names(listing: Listing, listed_in: str, root: str) -> None:
+    """Whoever wrote a remote list may choose no file of this machine but those under a local `root`."""
+    if not isinstance(listed_in, Url):
+        return
+    schemes = _NETWORK_SCHEMES | {given.scheme for given in (listed_in, root) if isinstance(given, Url)}
+    for name in listing:
+        if is_url(name):
+            is_allowed = name.partition("://")[0].lower() in schemes
+        else:
+            is_allowed = isinstance(root, Url) or not (os.path.isabs(name) or ".." in name.split("/"))
+        if not is_allowed:
+            raise DataError(
+                f"{listed_in} is remote, but names {shown(name)}, which may be any file of this machine. "
+                "Name files from `file_root` down, or pass a local copy of the list if you trust it."
+            )
