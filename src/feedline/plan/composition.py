@@ -72,7 +72,8 @@ class Composition:
 
     def place(self, warps: tuple[Warp, ...], chosen: np.ndarray | None) -> Motion:
         """Apply these, and say what they come to."""
-        warps = warps or (Warp(*map(Axis, self.sizes.copy())),)  # none, if no sample of the batch takes this option
+        height, width = self.sizes.copy()
+        warps = warps or (Warp(Axis(height), Axis(width)),)  # none, if no sample of the batch takes this option
         return functools.reduce(Motion.then, (self._motion_of(warp, chosen) for warp in warps))
 
     def _motion_of(self, warp: Warp, chosen: np.ndarray | None) -> Motion:
