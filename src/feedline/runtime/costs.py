@@ -69,7 +69,8 @@ class Parts(list[Part]):
         if isinstance(first, DecodeOp):
             self._own |= {op: self._number("decoding", [first]) for op in ops if op.call is first.call}
         rest = [op for op in ops if op not in self._own]
-        self._own |= {op: self._number("operator", rest) for op in rest}
+        if rest:
+            self._own |= dict.fromkeys(rest, self._number("operator", rest))
         self._links[first] = self._own[rest[0] if rest else first]
 
     def _number(self, kind: Kind, ops: list[Op]) -> int:
