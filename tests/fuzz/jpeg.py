@@ -54,6 +54,10 @@ def decode_window(data, size, header, window, reduction, store, points, interval
     return status, planes.origin + area.top * planes.row + area.left, planes.row, planes.plane
 
 
+def mutant_of(files, chance):
+    return mutate(chance.choice(files), chance, files, rb"\xff[\xc0-\xfe]", MARKERS)
+
+
 def valid_files():
     """Every sampling and kind of scan, in sizes on both sides of the one from which scans are skimmed."""
     exif = Image.Exif()
@@ -90,10 +94,12 @@ def try_file(contents, chance, memory, scratch, store, noise):
 
     results = []
     if header["progressive"][0]:
+        top, bottom, left, right = window = random_window(height, width, chance)
         try:
-            results.append(((0, height, 0, width), decode_progressive(data, len(contents), header)))
+            pixels = decode_progressive(data, len(contents), header, Window(*window))
         except ValueError:
             return "cut short"
+        results.append((window, None if pixels is None else pixels[top:bottom, left:right]))
     else:
         common = data, len(contents), address_of(header)
         reduction = chance.choice([1, 2, 4, 8])
@@ -120,7 +126,7 @@ def fuzz_bytes(count, chance):
     noise = np.random.default_rng(0).integers(0, 1 << 15, 5 * MOST_PIXELS, np.uint32)  # as seek points gone bad
     for _ in range(count):
         faulthandler.dump_traceback_later(300, exit=True)
-        contents = mutate(chance.choice(files), chance, files, rb"\xff[\xc0-\xfe]", MARKERS)
+        contents = mutant_of(files, chance)
         outcomes[try_file(contents, chance, memory, scratch, store, noise)] += 1
     faulthandler.cancel_dump_traceback_later()
     return dict(outcomes) | {"seek point hits": store.stats()["hits"]}

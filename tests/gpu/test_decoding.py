@@ -12,7 +12,7 @@ from feedline.core.errors import BadSamples
 from feedline.core.jit import kernel
 from feedline.core.memory import address_of
 from tests.codecs.test_jpeg import SCANS, oriented, with_luma_sampling
-from tests.fuzz.jpeg import mutate, valid_files
+from tests.fuzz.jpeg import mutant_of, valid_files
 from tests.gpu import ptx
 from tests.gpu.decoders import caches_of, check, on_cpu, on_device, readable, source_of, windows_of
 from tests.gpu.host_device import LAUNCHED, HostDevice
@@ -211,7 +211,7 @@ def test_values_too_large_for_a_picture_fall_back_as_on_the_cpu(device):
 def test_mutated_files_fare_as_on_the_cpu(device, seed):
     chance, random, caches = chances.Random(seed), np.random.default_rng(seed), caches_of()
     files = [*valid_files(), *(encode(picture(150, 170), quality=97, **SCANS[scan]) for scan in BASELINE_SCANS * 6)]
-    contents = readable([mutate(chance.choice(files), files, chance) for _ in range(1500)])
+    contents = readable([mutant_of(files, chance) for _ in range(1500)])
     contents = list(itertools.compress(contents, source_of(contents).sizes.prod(axis=0) < 200_000))
     for _ in range(2):  # the second visit has the first's seek points
         good, windows = without_errors(device, contents, windows_of(contents, random), caches)

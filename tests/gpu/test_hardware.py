@@ -17,7 +17,7 @@ from feedline.backends.cuda import nvimagecodec, opening
 from feedline.backends.cuda.arrays import DeviceArray
 from feedline.backends.cuda.gpu import Gpu
 from tests.codecs.test_jpeg import SCANS, oriented
-from tests.fuzz.jpeg import mutate, valid_files
+from tests.fuzz.jpeg import mutant_of, valid_files
 from tests.gpu import ptx
 from tests.gpu.host_device import LAUNCHED, HostDevice
 from tests.gpu.lazy_driver import LazyDriver
@@ -139,7 +139,7 @@ def test_mutated_files_are_refused_as_on_the_cpu(taken, tmp_path):
             return False
 
     chance, files = chances.Random(0), [*valid_files(), encode(picture(90, 100), quality=97)]
-    mutated = filter(is_small, (mutate(chance.choice(files), files, chance) for _ in range(400)))
+    mutated = filter(is_small, (mutant_of(files, chance) for _ in range(400)))
     paths = write_files(tmp_path, [content for each in mutated for content in (each, files[-1], files[-1])])
     pipe, reference = (pipeline(paths, hardware, on_error="skip", max_errors=len(paths)) for hardware in (True, False))
     assert [each.shape for each in epoch(pipe)] == [each.shape for each in epoch(reference)]
