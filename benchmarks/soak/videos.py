@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import datasets
+from benchmarks.soak.pictures import CACHE_BYTES
 from benchmarks.soak.scenario import Scenario
 from feedline import fn
 
@@ -49,4 +50,11 @@ def scenarios(data: Path, folder: Path) -> Iterator[Scenario]:
     def graph() -> Any:
         return fn.readers.video(filenames=files, sequence_length=LENGTH, clips="random", random_shuffle=True)
 
-    yield Scenario("videos", graph, {}, SIZE, BAD, lambda index, clip: zlib.crc32(clip.tobytes()) in clips[index])
+    yield Scenario(
+        "videos",
+        graph,
+        {"cache_bytes": CACHE_BYTES},
+        SIZE,
+        BAD,
+        lambda index, clip: zlib.crc32(clip.tobytes()) in clips[index],
+    )

@@ -1,6 +1,7 @@
 """Each frame is the one that a decode from front to back gives."""
 
 import functools
+import io
 
 import av
 import numpy as np
@@ -214,6 +215,18 @@ def test_a_palette_that_is_stated_once_colours_every_frame(tmp_path):
             file.mux(stream.encode(av.VideoFrame.from_ndarray((picture, palette), "pal8")))
     clips = fn.readers.video(filenames=tmp_path / "a.avi", sequence_length=1)
     assert_same(samples_of(pipeline_of(clips, batch_size=1))[0], palette[pictures, 1:][:, np.newaxis])
+
+
+@pytest.mark.parametrize("kind", ["B-frames", "hevc"])
+@pytest.mark.parametrize("rows", [20, 40, 200])
+def test_a_container_that_misstates_the_size(kind, rows):
+    contents = bytearray(sample(kind))
+    at = contents.index(b"stsd") + 46
+    contents[at : at + 2] = rows.to_bytes(2)
+    with av.open(io.BytesIO(contents), options={"codec_whitelist": "none"}) as file:
+        assert file.streams.video[0].codec_context.height == rows
+    (clip,) = first_batch(fn.decoders.video(given([np.frombuffer(contents, np.uint8)]), end_frame=3))
+    assert_same(clip, front_to_back(bytes(contents))[0][:3])
 
 
 def test_a_change_of_size_is_scaled_to_the_first():

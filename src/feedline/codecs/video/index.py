@@ -1,14 +1,17 @@
 """What one pass over a track's packets tells: its frames' size and times, and where to start decoding each."""
 
+import contextlib
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.codecs.video.container import Track, check_frame, packets_of, unhidden
+from feedline.codecs.pillow import MAX_PIXELS
+from feedline.codecs.video.container import Track, check_frame, packets_of, pyav, unhidden
 
 MOST_PACKETS = 1 << 24
 NO_TIME = np.iinfo(np.int64).min
@@ -71,9 +74,10 @@ def index_of(track: Track) -> VideoIndex:
         raise ValueError(_TRUNCATED)
     with track.opened() as stream:
         packets, key, last = _scan(stream)
-        picture, rate = _picture_in(key, stream), _rate_of(stream)
+        orientation = _orientation(stream.codec_context.coded_side_data.get("display_matrix"))
+        picture, rate = _picture_in(key, stream, track, _is_reordered(packets)), _rate_of(stream)
         frames, tick = _frames_by_packet(packets, stream, picture), float(stream.time_base)
-        decoder, orientation = stream.codec_context, _orientation(picture)
+        decoder = stream.codec_context
         can_skip = _can_skip(decoder.codec.canonical_name, decoder.extradata or b"")
         # FFmpeg makes up for the bugs of old encoders, if it knows which one this was.
         build = re.search(rb"x264 - core (\d{1,4})", bytes(key)[:4096])
@@ -105,17 +109,42 @@ def _scan(stream: Any) -> tuple[np.ndarray, Any, Any]:
     return np.array(rows, _PACKET), key, packet
 
 
+def _is_reordered(packets: np.ndarray) -> bool:
+    return bool((np.diff(packets["pts"]) < 0).any())
+
+
 def _is_mp4(stream: Any) -> bool:
     return stream.container.format.name.startswith("mov")
 
 
-def _picture_in(key: Any, stream: Any) -> Any:
-    """A container's word on the size cannot be trusted."""
-    shown = unhidden(key) if key.is_discard else key
-    pictures = stream.codec_context.decode(shown) + stream.codec_context.decode(None)
-    if not pictures:
+class _Picture(NamedTuple):
+    height: int
+    width: int
+    may_be_two_packets: bool = False
+    has_palette: bool = False
+
+
+def _picture_in(key: Any, stream: Any, track: Track, is_reordered: bool) -> _Picture:
+    """A container's word cannot be trusted on the size, nor that frames come in the order of their packets."""
+    shown, decoder = unhidden(key) if key.is_discard else key, stream.codec_context
+    if not (is_reordered and _is_mp4(stream) and decoder.codec.canonical_name in ("h264", "hevc")):
+        return _decoded_picture(shown, stream)
+    # A key frame costs as much as several others. Allowed no pixels, these decoders read its size and stop.
+    stated, decoder.options = (decoder.height, decoder.width), {"max_pixels": "1"}
+    with contextlib.suppress(pyav().FFmpegError):
+        decoder.decode(shown)
+    if (decoder.height, decoder.width) == stated and 0 < math.prod(stated) <= MAX_PIXELS:
+        return _Picture(*stated)
+    with track.opened() as afresh:
+        return _decoded_picture(shown, afresh)
+
+
+def _decoded_picture(key: Any, stream: Any) -> _Picture:
+    frames = stream.codec_context.decode(key) + stream.codec_context.decode(None)
+    if not frames:
         raise ValueError("its first key frame is damaged")
-    return pictures[0]
+    frame = frames[0]
+    return _Picture(frame.height, frame.width, frame.interlaced_frame and not _is_mp4(stream), frame.format.has_palette)
 
 
 def _rate_of(stream: Any) -> float:
@@ -124,28 +153,28 @@ def _rate_of(stream: Any) -> float:
     return float((is_bare and stream.codec_context.framerate) or stream.average_rate or stream.guessed_rate or 25)
 
 
-def _orientation(picture: Any) -> int:
-    if (side_data := picture.side_data.get("DISPLAYMATRIX")) is None:
+def _orientation(display_matrix: bytes | None) -> int:
+    if display_matrix is None:
         return 1
-    matrix = np.frombuffer(bytes(side_data), np.int32)[[0, 1, 3, 4]].astype(np.float64)
+    matrix = np.frombuffer(display_matrix, np.int32)[[0, 1, 3, 4]].astype(np.float64)
     is_turned = abs(matrix[1]) > abs(matrix[0])  # to the nearest quarter
     signs = np.sign(matrix) * [not is_turned, is_turned, is_turned, not is_turned]
     return _ORIENTATIONS.get(tuple(signs.tolist()), 1)
 
 
-def _frames_by_packet(packets: np.ndarray, stream: Any, picture: Any) -> np.ndarray | None:
+def _frames_by_packet(packets: np.ndarray, stream: Any, picture: _Picture) -> np.ndarray | None:
     """None unless each packet is sure to be one frame, and its time to say where that comes."""
     codec, shown = stream.codec_context.codec.canonical_name, np.flatnonzero(~packets["is_hidden"])
     if codec not in _FRAME_A_PACKET or not packets["is_key"][0] or NO_TIME in packets["pts"] or not len(shown):
         return None
     frames = shown[packets["pts"][shown].argsort()]
-    times, is_reordered = packets["pts"][frames], (np.diff(packets["pts"]) < 0).any()
+    times = packets["pts"][frames]
     doubts = (
         times[0] < packets["pts"][0] or not np.diff(times).all(),
-        stream.codec_context.has_b_frames and not is_reordered,  # its times may just count the packets
+        stream.codec_context.has_b_frames and not _is_reordered(packets),  # its times may just count the packets
         stream.codec_context.has_b_frames and stream.container.format.name == "avi",
-        picture.interlaced_frame and not _is_mp4(stream),  # each field may have a packet
-        codec == "rawvideo" and picture.format.has_palette,  # which comes only with the packets that change it
+        picture.may_be_two_packets,  # one for each field
+        codec == "rawvideo" and picture.has_palette,  # which comes only with the packets that change it
         codec == "mpeg4" and packets["size"].min() <= _LARGEST_UNCODED,
     )
     return None if any(doubts) else frames
