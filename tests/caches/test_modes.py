@@ -3,7 +3,7 @@ import os
 import pytest
 
 from feedline import fn, types
-from tests.helpers import encode, picture, pipeline_of, write_files
+from tests.helpers import encode, picture, pipeline_of, run_script, write_files
 from tests.runtime.support import epochs, frozen, training
 
 MODES = ["index", "encoded", "decoded"]
@@ -112,3 +112,17 @@ def test_a_file_replaced_in_mid_run(replaceable, cache):
     assert epochs(pipeline) == epochs(reference) and counts(pipeline, cache)["hits"] == 4
     replace()
     assert frozen(pipeline) == frozen(reference)
+
+
+def test_many_empty_caches_leave_the_process_able_to_fork():
+    script = """
+        import os
+        from feedline.caches.store import Store
+
+        stores = [Store(2 << 30, 16) for _ in range(200)]
+        if os.fork() == 0:
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    result = run_script(script)
+    assert result.stdout.strip() == "0", result.stderr

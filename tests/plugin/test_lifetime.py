@@ -120,6 +120,8 @@ def test_ctrl_c_ends_a_loop(root, framework):
                     list(adapter)
             except KeyboardInterrupt:
                 stops += 1
+            except RuntimeError as error:  # TensorFlow wraps one that comes while it raises an epoch's end
+                stops += "REPLACED BY KeyboardInterrupt" in str(error)
         adapter.set_epoch(0)
         print(stops, sorted(labels(adapter)) == list(range(16)))
     """

@@ -291,6 +291,7 @@ def test_a_forked_server_and_ctrl_c():
                 time.sleep(0.2)
             return -number
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
         import threading
         main, pipe = threading.get_ident(), Pipeline(batch_size=4, num_threads=2)
         pipe.set_outputs(fn.python_function(fn.external_source(name="x"), function=negated))

@@ -8,6 +8,7 @@ from feedline import fn
 from feedline.tfrecord import FixedLenFeature, int64, string
 from tests.helpers import write_files
 from tests.sources import writers
+from tests.videos import encoded
 
 
 def image(number):
@@ -85,6 +86,21 @@ def file(folder, numbers):
     return lambda **order: decoded(fn.readers.file(files=paths, labels=list(numbers), **order))
 
 
+def video(folder, numbers):
+    clips = [encoded(np.full((2, 2, 2, 3), n, np.uint8), "png", "mov", pixels="rgb24") for n in numbers]
+    paths = write_files(folder, clips, ".mov")
+    return lambda **order: fn.readers.video(filenames=paths, labels=list(numbers), sequence_length=2, **order)
+
+
+def sequence(folder, numbers):
+    for n in numbers:
+        write_files(folder / f"{n:04}", [image(n)] * 2, ".pgm")
+    return lambda **order: (
+        clips := fn.readers.sequence(file_root=folder, sequence_length=2, **order),
+        clips[0, 0, 0, 0],
+    )
+
+
 def coco(folder, numbers):
     paths = write_files(folder, [*map(image, numbers)], ".pgm")
     images = [{"id": place, "file_name": path.name, "width": 2, "height": 2} for place, path in enumerate(paths)]
@@ -133,4 +149,4 @@ def dataset(folder, numbers):
 
 RECORD_FILES = [tfrecord, mxnet, webdataset, fixed_length, cifar10, cifar100]
 DATABASES = [caffe, caffe2]
-ALL = [*RECORD_FILES, *DATABASES, file, coco, segmentation, numpy, arrays, dataset]
+ALL = [*RECORD_FILES, *DATABASES, file, coco, segmentation, numpy, arrays, dataset, video, sequence]

@@ -14,6 +14,7 @@ Bounds: an offset or size read from a file is used only as an argument of pread,
 import fcntl
 import mmap
 import os
+import sys
 import threading
 import weakref
 from pathlib import Path
@@ -102,10 +103,16 @@ def _open(path: str) -> int:
         return os.open(path, os.O_RDONLY | flags)  # a read-only cache still gives what it holds
 
 
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # Python names it only from 3.13
+
+
 def _untouched_memory(size: int) -> mmap.mmap:
     """Less than `size` if the system refuses that much, as it does with more than the machine has."""
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
     try:
-        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        mmap.mmap(-1, size, flags=flags).close()
+        # Linux merges neighbouring reservations, and refuses to fork once one is larger than the machine.
+        return mmap.mmap(-1, size, flags=flags | _NO_RESERVE)
     except OSError:
         if size < 4 * mmap.PAGESIZE:
             raise
