@@ -39,7 +39,7 @@ class Values:
         self.samples, self._frames, self._owners = self._clips, frames, None
         if frames is not None:
             self._owners = np.arange(len(self._clips.indices)).repeat(self.stored[frames.counts.key])
-            self.samples = Samples(self._clips.epoch, *(rows[self._owners] for rows in self._clips[1:]))
+            self.samples = self._clips.take(self._owners)
 
     def of_whole_samples(self, bad: BadSamples) -> BadSamples:
         """A clip's first bad frame speaks for it."""

@@ -20,8 +20,8 @@ from feedline.graph.arguments import PerSample, anywhere, by_channel, one_of_the
 from feedline.graph.node import Node, mixing, nodes_in
 from feedline.graph.params import Context, batch_wide, each
 from feedline.graph.pictures import Axis, LayoutOp, Size, Tone, Warp, toned, warped
-from feedline.graph.sequences import SEQUENCE_LAYOUTS, sequence_of
-from feedline.graph.spec import Spec
+from feedline.graph.sequences import sequence_of
+from feedline.graph.spec import SEQUENCE_LAYOUTS, Spec
 from feedline.graph.tracing import image_operator, operator
 from feedline.types import FLOAT, DTypeLike, numpy_dtype
 

@@ -14,8 +14,8 @@ from feedline.graph.arguments import whole_number
 from feedline.graph.node import Node
 from feedline.graph.params import each, elementwise
 from feedline.graph.pictures import LayoutOp, toned
-from feedline.graph.sequences import SEQUENCE_LAYOUTS, frames_of, sequence_of
-from feedline.graph.spec import Spec
+from feedline.graph.sequences import frames_of, sequence_of
+from feedline.graph.spec import SEQUENCE_LAYOUTS, Spec
 from feedline.graph.stage_ops import unchanged
 from feedline.graph.tracing import image_operator, operator
 from feedline.types import FLOAT, DTypeLike, numpy_dtype

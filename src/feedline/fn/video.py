@@ -27,8 +27,8 @@ from feedline.graph.arguments import (
 from feedline.graph.inputs import DecodeOp, require_encoded
 from feedline.graph.node import Frames, Node
 from feedline.graph.params import Context, batch_wide, drawn, each, lazily
-from feedline.graph.sequences import SEQUENCE_LAYOUTS, sequence_of
-from feedline.graph.spec import ENCODED, INT64, OBJECTS, Spec
+from feedline.graph.sequences import sequence_of
+from feedline.graph.spec import ENCODED, INT64, OBJECTS, SEQUENCE_LAYOUTS, Spec
 from feedline.graph.tracing import operator
 from feedline.sources.clips import MOST_FRAMES, PAD_MODES, ClipChoice, Span, Timeline, TooShort
 from feedline.sources.videos import for_each_video, video_in

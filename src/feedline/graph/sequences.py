@@ -15,7 +15,6 @@ from feedline.graph.params import Context, batch_wide, each, lazily
 from feedline.graph.pictures import LayoutOp
 from feedline.graph.spec import INT64, Spec
 
-SEQUENCE_LAYOUTS = ("FHWC", "FCHW", "CFHW")
 _CHANNELS_FIRST = "CFHW"
 
 

@@ -13,7 +13,7 @@ from feedline.core.dtypes import PIXEL_TYPES
 from feedline.core.errors import PipelineError
 
 _PICTURE_LAYOUTS = ("HWC", "CHW", "HW")
-_SEQUENCE_LAYOUTS = ("FHWC", "FCHW", "CFHW", "FHW")
+SEQUENCE_LAYOUTS = ("FHWC", "FCHW", "CFHW")
 _NEARLY_UNIT = (-0.25, 1.5)
 """Floats that stay within this count as running from 0 to 1."""
 
@@ -58,7 +58,7 @@ class Spec:
 
     @property
     def is_sequence(self) -> bool:
-        return self.layout in _SEQUENCE_LAYOUTS and self.dtype.kind != "U"
+        return self.layout in (*SEQUENCE_LAYOUTS, "FHW") and self.dtype.kind != "U"
 
     @functools.cached_property
     def is_pixels(self) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from feedline.caches.indexes import kept_at_version, name_for
 from feedline.codecs.images import explain
-from feedline.codecs.video.container import Track, pyav
+from feedline.codecs.video.container import Track, faults
 from feedline.codecs.video.index import VideoIndex, index_of
 from feedline.codecs.video.seeking import Video
 from feedline.core.buffers import BufferPool
@@ -63,9 +63,9 @@ def for_each_video(count: int, open_one: Callable[[int], Result]) -> Steps[tuple
     def work(row: int) -> None:
         try:
             results[row] = open_one(row)
-        except (ValueError, OSError, pyav().FFmpegError) as error:
+        except faults() as error:
             is_system = isinstance(error, OSError) and error.strerror
-            reasons[row] = f"it cannot be read: {error.strerror}" if is_system else explain(error)  # type: ignore[union-attr]
+            reasons[row] = f"it cannot be read: {error.strerror}" if is_system else explain(error)  # type: ignore[attr-defined]
 
     yield for_each(count, work)
     if reasons:
@@ -135,7 +135,7 @@ class VideoSource(Source):
     def _count_windows(self, file: int) -> int:
         try:
             return self._choice.windows(self._timeline(file))
-        except (ValueError, OSError, pyav().FFmpegError):
+        except faults():
             return 0
 
     def _as_counted(self, file: int) -> Timeline:

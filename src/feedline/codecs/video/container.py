@@ -25,6 +25,11 @@ def pyav() -> Any:
     return av
 
 
+def faults() -> tuple[type[Exception], ...]:
+    """What a bad file raises."""
+    return ValueError, OSError, pyav().FFmpegError
+
+
 class Track(NamedTuple):
     file: str | bytes
     """An absolute path, or the file's contents."""

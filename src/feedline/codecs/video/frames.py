@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline.codecs.images import Decoded, EncodedImages, explain
 from feedline.codecs.jpeg.header import HEADER
-from feedline.codecs.video.container import pyav
+from feedline.codecs.video.container import faults, pyav
 from feedline.codecs.video.seeking import Video, frames_at, keys_before
 from feedline.core.blobs import Blobs
 
@@ -94,7 +94,7 @@ class VideoFrames(EncodedImages):
     def decode_group(self, rows: list[int], windows: np.ndarray, reasons: dict[int, str]) -> Iterator[Decoded]:
         try:
             yield from self._decode(np.array(rows), windows)
-        except (ValueError, OSError, pyav().FFmpegError) as error:
+        except faults() as error:
             owners = self._owners[rows]
             if owners[0] == owners[-1]:
                 reasons[rows[0]] = explain(error)

@@ -17,8 +17,8 @@ from feedline.graph.arguments import at_most_one, one_of_these, whole_number
 from feedline.graph.inputs import ReadOp
 from feedline.graph.node import Frames, Node
 from feedline.graph.params import batch_wide
-from feedline.graph.sequences import SEQUENCE_LAYOUTS, sequence_of
-from feedline.graph.spec import ENCODED, INT64, OBJECTS
+from feedline.graph.sequences import sequence_of
+from feedline.graph.spec import ENCODED, INT64, OBJECTS, SEQUENCE_LAYOUTS
 from feedline.graph.tracing import operator_with_hints
 from feedline.sources.clips import PAD_MODES, ClipChoice, Span
 from feedline.sources.frame_folders import FrameFolders
